@@ -1,0 +1,1 @@
+"""The door: what users hold becomes a few canonical types, checked once."""

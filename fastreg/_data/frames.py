@@ -1,0 +1,40 @@
+"""Reads any eager data frame or series that narwhals knows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .arrays import Array, Table, to_floats
+
+
+def read_frame(frame: Any, name: str, may_shift: bool) -> Table:
+    labels = nw.maybe_get_index(frame)
+    if isinstance(frame, nw.Series):
+        return Table(_read_column(frame, name, may_shift=False)[0], labels=labels)
+    schema = frame.schema
+    columns, kinds = list(schema), {type(dtype) for dtype in schema.values()}
+    if kinds in ({nw.Float64}, {nw.Float32}):
+        # Often a view of the frame's own memory.
+        return Table(to_floats(frame.to_numpy(), name)[0], columns, labels)
+    values, origin = np.empty(frame.shape, order="F"), np.zeros(len(columns))
+    for position, series in enumerate(frame.iter_columns()):
+        values[:, position], shift = _read_column(series, f"Column {series.name!r} of {name}", may_shift)
+        origin[position] = 0 if shift is None else shift
+    return Table(values, columns, labels, origin if origin.any() else None)
+
+
+def _read_column(series: Any, name: str, may_shift: bool) -> tuple[Array, Array | None]:
+    dtype = series.dtype
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        raise ValueError(f"{name} holds text or categories ({dtype}); encode it as numbers.")
+    if dtype.is_temporal():
+        raise TypeError(f"{name} holds dates or durations; convert them to numbers in a unit of your choice.")
+    if dtype.is_nested():
+        raise TypeError(f"{name} holds nested values ({dtype}); give each number a column of its own.")
+    array = series.to_numpy()
+    if array.dtype == object:
+        array = np.where(series.is_null().to_numpy(), np.nan, array)
+    return to_floats(array, name, may_shift)

@@ -1,0 +1,1 @@
+"""numba kernels. Nothing here imports from the layers above."""

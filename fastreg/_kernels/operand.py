@@ -1,0 +1,106 @@
+"""A dense matrix as the kernels see it: any strides, shifted and scaled as it is read."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .simd import CACHE_LINE
+
+NO_INDEX = np.empty(0, np.int64)
+NO_VALUES = np.empty(0)
+
+
+class Axis(NamedTuple):
+    """Rows or columns. An empty index, shift or scale means none; they follow the indexed order."""
+
+    size: int
+    step: int
+    picks: NDArray[np.int64]
+    shift: NDArray[np.float64]
+    scale: NDArray[np.float64]
+
+
+class Operand(NamedTuple):
+    """Entry (i, j) is (x - rows.shift[i] - cols.shift[j]) * rows.scale[i] * cols.scale[j].
+
+    A bare address gives every dtype, layout and read-only flag the same numba type, so each kernel
+    compiles once. It does not keep the array alive: `View` does.
+    """
+
+    address: int
+    itemsize: int
+    rows: Axis
+    cols: Axis
+
+
+class View:
+    """An Operand together with the float32 or float64 array that it points into."""
+
+    __slots__ = ("array", "operand")
+
+    def __init__(self, array: NDArray[Any], operand: Operand | None = None) -> None:
+        self.array = array
+        if operand is None:
+            # numpy leaves the stride of a length-1 axis arbitrary.
+            rows, cols = (
+                Axis(size, step if size > 1 else array.itemsize, NO_INDEX, NO_VALUES, NO_VALUES)
+                for size, step in zip(array.shape, array.strides, strict=True)
+            )
+            operand = Operand(array.ctypes.data, array.itemsize, rows, cols)
+        self.operand = operand
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.operand.rows.size, self.operand.cols.size
+
+    @property
+    def T(self) -> View:
+        address, itemsize, rows, cols = self.operand
+        return View(self.array, Operand(address, itemsize, cols, rows))
+
+    def with_columns(self, picks: Any = None, shift: Any = None, scale: Any = None) -> View:
+        """Picks columns, then replaces their shift and scale; None leaves each as it is."""
+        address, itemsize, rows, cols = self.operand
+        return View(self.array, Operand(address, itemsize, rows, _changed(cols, picks, shift, scale)))
+
+    def with_rows(self, picks: Any = None, shift: Any = None, scale: Any = None) -> View:
+        address, itemsize, rows, cols = self.operand
+        return View(self.array, Operand(address, itemsize, _changed(rows, picks, shift, scale), cols))
+
+
+def _changed(axis: Axis, picks: Any, shift: Any, scale: Any) -> Axis:
+    size, step, old_picks, old_shift, old_scale = axis
+    if picks is not None:
+        size = len(picks)
+        old_picks = old_picks[picks] if len(old_picks) else np.array(picks, np.int64)
+        old_shift = old_shift[picks] if len(old_shift) else old_shift
+        old_scale = old_scale[picks] if len(old_scale) else old_scale
+    return Axis(
+        size,
+        step,
+        old_picks,
+        old_shift if shift is None else canonical(shift),
+        old_scale if scale is None else canonical(scale),
+    )
+
+
+def canonical(values: Any) -> NDArray[np.float64]:
+    """The one array type that kernels compile for: float64, C order, writable."""
+    array = np.ascontiguousarray(values, np.float64)
+    return array if array.flags.writeable and array.flags.aligned else array.copy()
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> NDArray[Any]:
+    size, itemsize = 1, np.dtype(dtype).itemsize
+    for length in shape:
+        size *= length
+    raw = np.zeros(size + CACHE_LINE // itemsize, dtype)
+    start = -raw.ctypes.data % CACHE_LINE // itemsize
+    return raw[start : start + size].reshape(shape)
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple

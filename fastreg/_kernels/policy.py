@@ -1,0 +1,100 @@
+"""Every numba option, and the on-disk cache of compiled kernels."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import pickle
+import sys
+import uuid
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+_OPTIONS: dict[str, Any] = {
+    # Full fastmath would report NaN as finite.
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+# numba's own key misses callees in other files and compile flags, so ours covers this whole folder.
+_BUILD = _digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_RUNTIME = f"{numba.__version__} {sys.implementation.cache_tag} {numba.config.BOUNDSCHECK}"
+
+
+class _KernelCache(FunctionCache):
+    """One self-contained file per signature, so processes can fill the cache at once."""
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        key = _digest(repr((signature, codegen.magic_tuple(), _RUNTIME)).encode())
+        return Path(self.cache_path) / f"{self._py_func.__qualname__}.{_BUILD}.{key}.nbc"
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            stored = pickle.loads(self._file(sig, target_context.codegen()).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+        # Machine code needs the runtime alone; loading the compiler's registries takes 0.3 s.
+        rtsys.initialize(target_context)
+        return self._impl.rebuild(target_context, stored)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        if not self._impl.check_cachable(data):
+            return
+        path = self._file(sig, data.codegen)
+        draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+        with contextlib.suppress(OSError):
+            draft.write_bytes(dumps(self._impl.reduce(data)))
+            os.replace(draft, path)
+            for other in path.parent.glob(f"{self._py_func.__qualname__}.*.nbc"):
+                if _BUILD not in other.name:
+                    other.unlink()
+
+
+def _jit(function: Callable[..., Any], **options: Any) -> Any:
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    # numba would compile a callee again for each constant that it is given.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, keywords: template(
+        tuple(map(types.unliteral, args)), keywords
+    )
+    return dispatcher
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    dispatcher = _jit(function, **options)
+    # With no writable folder, each process compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = _KernelCache(function)
+    return dispatcher
+
+
+# Callers allocate every buffer, so serial code runs without reference counting (_nrt).
+kernel: Callable[..., Any] = partial(_compile, _nrt=False)
+# These two are called by address, from compiled code alone.
+addressed: Callable[..., Any] = partial(_compile, _nrt=False, no_cpython_wrapper=True)
+parallel_kernel: Callable[..., Any] = partial(_compile, parallel=True, no_cpython_wrapper=True)
+# A helper is called by kernels only, and is cached as a part of them.
+helper: Callable[..., Any] = partial(_jit, _nrt=False, no_cpython_wrapper=True)
+inlined: Callable[..., Any] = partial(_jit, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
+def by_type(stub: Callable[..., Any]) -> Callable[..., Any]:
+    """Registers a function that picks the implementation of `stub` from its argument types."""
+    options = _OPTIONS | {"_nrt": False, "forceinline": True}
+    return numba.extending.overload(stub, jit_options=options, strict=False)

@@ -1,0 +1,230 @@
+"""A'B and A'A of dense operands: Gram matrices, their blocks, and products with many vectors."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .launch import Threaded, thread_count
+from .operand import Operand, View, round_up
+from .pack import Scratch, allocate_scratch, list_cache_lines, offset_of, pack, read_number
+from .policy import helper, inlined, kernel
+from .simd import F64, VECTOR_BYTES, Code, Pointer, Value, emitted, size_of
+
+_TILE_ROWS, _TILE_PANELS = 4, 3  # 12 accumulators and 4 operands fill 16 vector registers
+_PACE_BITS = 10
+_NO_TAIL = View(np.empty((1, 0)))
+
+
+class Plan(NamedTuple):
+    """A task is one chunk of rows for one block of the result."""
+
+    blocks: NDArray[np.int64]  # first column in A, first column in B
+    a_block: int
+    b_block: int
+    chunk: int
+    depth: int  # rows packed at a time
+    a_width: int  # with the tail and the ones
+    b_width: int
+    symmetric: bool
+
+
+@emitted
+def _tile(
+    code: Code, out: Pointer, corner: Value, pitch: Value, panels: Pointer, a_start: Value, b_start: Value,
+    panel_size: Value, count: Value, depth: Value, upcoming: Pointer, progress: Value, pace: Value,
+) -> None:  # fmt: skip
+    """Adds 4 columns of A times `count` panels of B to `out`, and prefetches while it computes."""
+    lanes = VECTOR_BYTES // size_of(panels.scalar)
+    zero = code.constant(0, panels.scalar, lanes)
+    for width in code.cases(count, range(1, _TILE_PANELS + 1)):
+        sums = [[code.variable(zero) for _ in range(width)] for _ in range(_TILE_ROWS)]
+        a, b = panels + a_start, [panels + b_start + panel_size * j for j in range(width)]
+        with code.loop(0, depth) as k:
+            code.at(upcoming[(progress + k * pace) >> _PACE_BITS], F64).prefetch()
+            right = [(panel + k * lanes).load(lanes) for panel in b]
+            for i, row in enumerate(sums):
+                left = a[k * lanes + i]
+                for total, values in zip(row, right, strict=True):
+                    total.increase(values * left)
+        for i, row in enumerate(sums):
+            for j, total in enumerate(row):
+                (out + corner + pitch * i + j * lanes).increase(total.load(lanes).to(F64))
+
+
+@helper
+def _multiply_panels(
+    out: Any, a_col: int, a_cols: int, b_col: int, b_cols: int, panels: Any, b_panel: int, depth: int,
+    upcoming: Any, lines: int,
+) -> None:  # fmt: skip
+    """Adds the product of two packed blocks; b_panel == 0 asks for the upper triangle of A'A."""
+    lanes, pitch = panels.shape[2], out.shape[1]
+    panel_size, b_panels = panels.shape[1] * lanes, (b_cols + lanes - 1) // lanes
+    tiles = 0
+    for right in range(0, b_panels, _TILE_PANELS):
+        bottom = a_cols if b_panel else min(a_cols, (right + _TILE_PANELS) * lanes)
+        tiles += (bottom + _TILE_ROWS - 1) // _TILE_ROWS
+    progress, pace = 0, (lines << _PACE_BITS) // (tiles * depth)
+    for right in range(0, b_panels, _TILE_PANELS):
+        stop = min(b_panels, right + _TILE_PANELS)
+        for i in range(0, a_cols if b_panel else min(a_cols, stop * lanes), _TILE_ROWS):
+            first = right if b_panel else max(right, i // lanes)
+            corner = (a_col + i) * pitch + b_col + first * lanes
+            a_start, b_start = i // lanes * panel_size + i % lanes, (b_panel + first) * panel_size
+            _tile(
+                out, corner, pitch, panels, a_start, b_start, panel_size, stop - first, depth,
+                upcoming, progress, pace,
+            )  # fmt: skip
+            progress += pace * depth
+
+
+@helper
+def _pack_with_tail(
+    x: Operand,
+    tail: Operand,
+    row: int,
+    rows: int,
+    col: int,
+    cols: int,
+    panels: Any,
+    offsets: Any,
+    affine: Any,
+) -> None:
+    """Packs a block of [x, tail, ones]; the last two take the row scale of x."""
+    own, lanes = max(0, min(cols, x.cols.size - col)), panels.shape[2]
+    pack(x, row, rows, col, own, panels, offsets, affine)
+    for j in range(own, cols):
+        target, lane, extra = panels[j // lanes], np.uint64(j % lanes), col + j - x.cols.size
+        if extra == tail.cols.size:
+            for k in range(rows):
+                target[k, lane] = affine[1, k]
+            continue
+        start, shift, scale = (
+            tail.address + offset_of(tail.cols, extra),
+            tail.cols.shift[extra],
+            tail.cols.scale[extra],
+        )
+        for k in range(rows):
+            value = read_number(start + offset_of(tail.rows, row + k), tail.itemsize)
+            target[k, lane] = (value - shift) * (scale * affine[1, k])
+
+
+@inlined
+def _locate(plan: Plan, task: int, n: int) -> tuple[int, int, int, int, int]:
+    chunk, block = divmod(task, len(plan.blocks))
+    return (
+        chunk,
+        chunk * plan.chunk,
+        min(n, (chunk + 1) * plan.chunk),
+        plan.blocks[block, 0],
+        plan.blocks[block, 1],
+    )
+
+
+@Threaded
+def _product_tasks(
+    first: int,
+    stop: int,
+    slot: int,
+    a: Operand,
+    tail: Operand,
+    b: Operand,
+    plan: Plan,
+    scratch: Scratch,
+    out: Any,
+) -> None:
+    panels, offsets, affine = scratch.panels[slot], scratch.offsets[slot], scratch.affine[slot]
+    upcoming, n = scratch.upcoming[slot], a.rows.size
+    for task in range(first, stop):
+        chunk, start, end, a_col, b_col = _locate(plan, task, n)
+        a_cols, b_cols = min(plan.a_block, plan.a_width - a_col), min(plan.b_block, plan.b_width - b_col)
+        b_panel = 0 if plan.symmetric and a_col == b_col else plan.a_block // panels.shape[2]
+        for row in range(start, end, plan.depth):
+            rows = min(plan.depth, end - row)
+            _pack_with_tail(a, tail, row, rows, a_col, a_cols, panels, offsets, affine)
+            if b_panel:
+                _pack_with_tail(b, tail, row, rows, b_col, b_cols, panels[b_panel:], offsets, affine)
+            next_row, next_end, next_a, next_b = row + rows, end, a_col, b_col
+            if next_row == end:
+                _, next_row, next_end, next_a, next_b = _locate(plan, task + 1, n)
+            ahead, lines = min(plan.depth, next_end - next_row), 0
+            upcoming[0] = a.address
+            for x, col, cols in ((b, next_b, plan.b_block), (a, next_a, plan.a_block if b_panel else 0)):
+                cols = min(cols, x.cols.size - col)
+                if cols > 0:
+                    lines = list_cache_lines(x, next_row, ahead, col, cols, upcoming, lines)
+            _multiply_panels(out[chunk], a_col, a_cols, b_col, b_cols, panels, b_panel, rows, upcoming, lines)
+
+
+@kernel
+def _merge_triangles(parts: Any, size: int) -> None:
+    """Sums the upper triangles, in order, into a full symmetric parts[0]."""
+    total = parts[0]
+    for part in range(1, len(parts)):
+        for i in range(size):
+            target, source = total[i, i:size], parts[part, i, i:size]
+            for j in range(target.size):
+                target[j] += source[j]
+    for top in range(0, size, 16):
+        for j in range(top, size):
+            for i in range(top, min(j, top + 16)):
+                total[j, i] = total[i, j]
+
+
+def _even_block(width: int, most: int, multiple: int) -> int:
+    return round_up(-(-width // -(-width // most)), multiple)
+
+
+def _run(
+    a: View, tail: View, b: View, widths: tuple[int, int], symmetric: bool, dtype: Any
+) -> NDArray[np.float64]:
+    n, (a_width, b_width) = a.shape[0], widths
+    itemsize = np.dtype(dtype).itemsize
+    lanes = VECTOR_BYTES // itemsize
+    if symmetric:
+        a_block = b_block = _even_block(a_width, 512 if n > 8 * a_width else 256, lanes)
+        packed = a_block
+    else:
+        a_block = _even_block(a_width, 192, lanes)
+        b_block = _even_block(b_width, 96, _TILE_PANELS * lanes)
+        packed = a_block + b_block
+    depth = min(n, 512 if packed <= 32 else 256)
+    corners = [
+        (i, j) for i in range(0, a_width, a_block) for j in range(i if symmetric else 0, b_width, b_block)
+    ]
+    work = n * (a_width * b_width * itemsize / (16 if symmetric else 8) + 8 * (a_width + b_width))
+    # Each chunk has its own result, so chunks must be long beside it.
+    wanted = min(-(-64 // len(corners)), n * (a_width + b_width) // (8 * a_width * b_width), int(work / 1e6))
+    chunk = round_up(-(-n // (1 << max(1, wanted).bit_length() - 1)), 4)
+    chunks, threads = -(-n // chunk), thread_count(work)
+    plan = Plan(np.array(corners), a_block, b_block, chunk, depth, a_width, b_width, symmetric)
+    scratch = allocate_scratch(
+        threads, depth, (packed if len(corners) == 1 else a_block + b_block) // lanes, dtype
+    )
+    out = np.zeros((chunks, round_up(a_width, _TILE_ROWS), round_up(b_width, lanes)))
+    _product_tasks(
+        chunks * len(corners), threads, work, a.operand, tail.operand, b.operand, plan, scratch, out
+    )
+    return out
+
+
+def gram(a: View, tail: View | None = None, dtype: Any = np.float64) -> NDArray[np.float64]:
+    """Z'Z for Z = a, or Z = [a, tail, ones]. The tail must have a column shift and scale.
+
+    With dtype float32, the products of each few hundred rows are summed in float32.
+    """
+    width = a.shape[1] + (0 if tail is None else tail.shape[1] + 1)
+    parts = _run(a, tail or _NO_TAIL, a, (width, width), True, dtype)
+    _merge_triangles(parts, width)
+    return parts[0, :width, :width] if len(parts) == 1 else parts[0, :width, :width].copy()
+
+
+def product(a: View, b: View, dtype: Any = np.float64) -> NDArray[np.float64]:
+    """a'b. It is fastest with the narrower operand first."""
+    widths = a.shape[1], b.shape[1]
+    if not (a.shape[0] and all(widths)):
+        return np.zeros(widths)
+    parts = _run(a, _NO_TAIL, b, widths, False, dtype)[:, : widths[0], : widths[1]]
+    return parts[0] if len(parts) == 1 else parts.sum(axis=0)

@@ -1,0 +1,209 @@
+"""A small language for innermost loops that need explicit vectors.
+
+A function under `@emitted` runs once, at compile time. Its Python loops unroll; arithmetic on its
+`Value` arguments writes LLVM instructions into the kernel that calls it.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+_features = numba.config.CPU_FEATURES
+VECTOR_BYTES = 64 if "+avx512f" in (get_host_cpu_features() if _features is None else _features) else 32
+CACHE_LINE = 64
+
+F32, F64, I32, I64 = ir.FloatType(), ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_BYTES = ir.IntType(8).as_pointer()
+
+
+def size_of(scalar: Any) -> int:
+    return 4 if scalar in (F32, I32) else 8
+
+
+def _operator(on_integers: str, on_floats: str) -> Callable[[Value, Any], Value]:
+    def apply(self: Value, other: Any) -> Value:
+        name = on_floats if self.scalar in (F32, F64) else on_integers
+        flags = {"flags": ("contract",)} if name == on_floats else {}
+        return Value(self.builder, getattr(self.builder, name)(self.ir, self.like(other).ir, **flags))
+
+    return apply
+
+
+def _comparison(symbol: str) -> Callable[[Value, Any], Value]:
+    def apply(self: Value, other: Any) -> Value:
+        compare = self.builder.fcmp_ordered if self.scalar in (F32, F64) else self.builder.icmp_signed
+        return Value(self.builder, compare(symbol, self.ir, self.like(other).ir))
+
+    return apply
+
+
+class Value:
+    """A scalar or a vector. A scalar on the right of an operator is broadcast."""
+
+    def __init__(self, builder: Any, value: Any) -> None:
+        self.builder, self.ir = builder, value
+        self.lanes = getattr(value.type, "count", 0)
+        self.scalar = value.type.element if self.lanes else value.type
+
+    __add__, __sub__ = _operator("add", "fadd"), _operator("sub", "fsub")
+    __mul__, __rshift__ = _operator("mul", "fmul"), _operator("ashr", "")
+    __truediv__, __and__ = _operator("", "fdiv"), _operator("and_", "")
+    __lt__, __gt__, equals = _comparison("<"), _comparison(">"), _comparison("==")
+
+    def like(self, other: Any) -> Value:
+        value = other if isinstance(other, Value) else Value(self.builder, self.scalar(other))
+        return value.splat(self.lanes) if self.lanes and not value.lanes else value
+
+    def splat(self, lanes: int) -> Value:
+        single = self.builder.insert_element(ir.VectorType(self.scalar, 1)(None), self.ir, I32(0))
+        return Value(self.builder, single).shuffle([0] * lanes)
+
+    def shuffle(self, picks: Sequence[int], other: Value | None = None) -> Value:
+        mask = ir.VectorType(I32, len(picks))(list(picks))
+        return Value(self.builder, self.builder.shuffle_vector(self.ir, (other or self).ir, mask))
+
+    def to(self, scalar: Any) -> Value:
+        if scalar == self.scalar:
+            return self
+        convert = {F64: self.builder.fpext, F32: self.builder.fptrunc, I64: self.builder.sext}[scalar]
+        target = ir.VectorType(scalar, self.lanes) if self.lanes else scalar
+        return Value(self.builder, convert(self.ir, target))
+
+    def choose(self, yes: Value, no: Any) -> Value:
+        return Value(self.builder, self.builder.select(self.ir, yes.ir, yes.like(no).ir))
+
+    def fold(self, combine: Callable[[Value, Value], Value]) -> Value:
+        value = self
+        while (half := value.lanes // 2) > 0:
+            value = combine(value.shuffle(range(half)), value.shuffle(range(half, 2 * half)))
+        return Value(self.builder, self.builder.extract_element(value.ir, I32(0)))
+
+
+class Pointer:
+    """Memory of one scalar type. Offsets count elements; `moved` counts bytes."""
+
+    size: Value  # known for an array argument
+
+    def __init__(self, builder: Any, address: Any, scalar: Any) -> None:
+        cast = builder.inttoptr if address.type == I64 else builder.bitcast
+        self.builder, self.address, self.scalar = builder, cast(address, _BYTES), scalar
+
+    def moved(self, offset: Value | int) -> Pointer:
+        step = offset.ir if isinstance(offset, Value) else I64(offset)
+        return Pointer(self.builder, self.builder.gep(self.address, [step]), self.scalar)
+
+    def __add__(self, offset: Value | int) -> Pointer:
+        return self.moved(offset * size_of(self.scalar))
+
+    def __getitem__(self, offset: Value | int) -> Value:
+        return (self + offset).load()
+
+    def load(self, lanes: int = 0, mask: Value | None = None) -> Value:
+        """Masked-off lanes read as 0 and touch no memory."""
+        kind = ir.VectorType(self.scalar, lanes) if lanes else self.scalar
+        source = self.builder.bitcast(self.address, kind.as_pointer())
+        if mask is None:
+            return Value(self.builder, self.builder.load(source, align=1))
+        name = f"llvm.masked.load.v{lanes}f{8 * size_of(self.scalar)}.p0"
+        return Value(self.builder, self._call(name, kind, source, I32(1), mask.ir, kind(None)))
+
+    def store(self, value: Value) -> None:
+        self.builder.store(value.ir, self.builder.bitcast(self.address, value.ir.type.as_pointer()), align=1)
+
+    def increase(self, value: Value) -> None:
+        self.store(self.load(value.lanes) + value)
+
+    def prefetch(self) -> None:
+        self._call("llvm.prefetch.p0", ir.VoidType(), self.address, I32(0), I32(2), I32(1))
+
+    def _call(self, name: str, returns: Any, *args: Any) -> Any:
+        signature = ir.FunctionType(returns, [arg.type for arg in args])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), args)
+
+
+class Code:
+    """Control flow and constants for an emitted function."""
+
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+
+    def at(self, address: Value, scalar: Any) -> Pointer:
+        return Pointer(self.builder, address.ir, scalar)
+
+    def constant(self, number: float, scalar: Any, lanes: int = 0) -> Value:
+        value = Value(self.builder, scalar(number))
+        return value.splat(lanes) if lanes else value
+
+    def variable(self, start: Value) -> Pointer:
+        """A slot that LLVM keeps in a register across loop turns."""
+        slot = cgutils.alloca_once_value(self.builder, start.ir)
+        return Pointer(self.builder, slot, start.scalar)
+
+    def vector(self, scalars: Sequence[Value]) -> Value:
+        vector = ir.VectorType(scalars[0].scalar, len(scalars))(None)
+        for lane, value in enumerate(scalars):
+            vector = self.builder.insert_element(vector, value.ir, I32(lane))
+        return Value(self.builder, vector)
+
+    def first_lanes(self, count: Value, lanes: int) -> Value:
+        return Value(self.builder, ir.VectorType(I64, lanes)(list(range(lanes)))) < count
+
+    @contextmanager
+    def loop(self, start: Value | int, stop: Value, step: int = 1) -> Iterator[Value]:
+        with cgutils.for_range_slice(self.builder, stop.like(start).ir, stop.ir, I64(step)) as (index, _):
+            yield Value(self.builder, index)
+
+    def cases(self, selector: Value, options: Sequence[int]) -> Iterator[int]:
+        """Emits the caller's loop body once per option, to run when `selector` equals it."""
+        for option in options:
+            with self.builder.if_then(selector.equals(option).ir):
+                yield option
+
+    def when(self, condition: Value) -> Any:
+        return self.builder.if_then(condition.ir)
+
+    def float_types(self, itemsize: Value) -> Iterator[Any]:
+        """One compilation serves float32 and float64 data."""
+        for size in self.cases(itemsize, (4, 8)):
+            yield F32 if size == 4 else F64
+
+
+def emitted(function: Callable[..., Value | None]) -> Any:
+    """Makes `function(code, *args)` callable from kernels. Arrays arrive as Pointers to their start.
+
+    It returns a float64 if it is annotated to return a Value.
+    """
+    returns = types.float64 if function.__annotations__["return"] == "Value" else types.none
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def wrap(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.Array):
+                array = context.make_array(kind)(context, builder, value)
+                pointer = Pointer(builder, array.data, context.get_data_type(kind.dtype))
+                pointer.size = Value(builder, array.nitems)
+                return pointer
+            if isinstance(kind, types.BaseNamedTuple):
+                return kind.instance_class(*map(wrap, kind.types, cgutils.unpack_tuple(builder, value)))
+            return Value(builder, value)
+
+        result = function(
+            Code(builder), *map(wrap, signature.args[0], cgutils.unpack_tuple(builder, args[0]))
+        )
+        return context.get_dummy_value() if result is None else result.ir
+
+    def typer(typing_context: Any, *args: Any) -> Any:
+        if len(args) != len(inspect.signature(function).parameters) - 1:
+            return None
+        return returns(types.StarArgTuple.from_types([types.unliteral(arg) for arg in args])), emit
+
+    typer.__name__ = function.__name__
+    return intrinsic(typer)

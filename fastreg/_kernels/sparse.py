@@ -1,0 +1,174 @@
+"""Products with a compressed sparse matrix, taken line by line (the columns of CSC, the rows of CSR)."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .launch import Threaded, thread_count
+from .operand import aligned_zeros, canonical, round_up
+from .policy import inlined, kernel
+from .simd import F64, I64, Code, Pointer, Value, emitted
+
+_ENTRY_WORK = 25  # an indexed read takes as long as this many multiply-adds
+_BUNDLE = 8  # right-hand sides that share a cache line
+
+
+class Lines(NamedTuple):
+    """Unsigned indices spare numba its check for negative ones."""
+
+    starts: NDArray[np.uint64]
+    indices: NDArray[np.uint32]
+    values: NDArray[np.float64]
+
+
+def lines_of(matrix: Any) -> Lines:
+    indices = np.require(matrix.indices, np.int32, "CAW").view(np.uint32)
+    return Lines(matrix.indptr.astype(np.uint64), indices, canonical(matrix.data))
+
+
+def _cuts(x: Lines, work: float) -> NDArray[np.int64]:
+    """Task boundaries that give each task about as many entries."""
+    cost = x.starts + np.arange(0, 8 * len(x.starts), 8, dtype=np.uint64)
+    pieces = 1 if work < 1e6 else max(64, int(work / 1e9))
+    cuts = np.searchsorted(cost, np.linspace(0, cost[-1], pieces + 1).astype(np.uint64))
+    cuts[-1] = len(x.starts) - 1
+    return cuts
+
+
+def _run(tasks: Threaded, x: Lines, work: float, *args: Any) -> None:
+    cuts = _cuts(x, work)
+    tasks(len(cuts) - 1, thread_count(work), work, cuts, x, *args)
+
+
+@emitted
+def _gather(
+    code: Code, indices: Pointer, values: Pointer, start: Value, stop: Value, dense: Pointer
+) -> Value:
+    """Four scalar sums; LLVM's own choice, a gather instruction, is slower."""
+    sums = [code.variable(code.constant(0, F64)) for _ in range(4)]
+    split = start + ((stop - start) & -4)
+    for begin, end, size in ((start, split, 4), (split, stop, 1)):
+        with code.loop(begin, end, size) as at:
+            for k in range(size):
+                sums[k].increase(values[at + k] * dense[indices[at + k].to(I64)])
+    return (sums[0].load() + sums[1].load()) + (sums[2].load() + sums[3].load())
+
+
+@inlined
+def line_dot(x: Lines, line: int, dense: Any) -> float:
+    return _gather(x.indices, x.values, x.starts[line], x.starts[line + 1], dense)
+
+
+@inlined
+def add_line(x: Lines, line: int, factor: float, dense: Any) -> None:
+    for at in range(x.starts[line], x.starts[line + 1]):
+        dense[x.indices[at]] += factor * x.values[at]
+
+
+@emitted
+def _gather_bundle(
+    code: Code,
+    indices: Pointer,
+    values: Pointer,
+    start: Value,
+    stop: Value,
+    dense: Pointer,
+    out: Pointer,
+    pitch: Value,
+) -> None:
+    total = code.variable(code.constant(0, F64, _BUNDLE))
+    with code.loop(start, stop) as at:
+        total.increase((dense + indices[at].to(I64) * _BUNDLE).load(_BUNDLE) * values[at])
+    for k in range(_BUNDLE):
+        (out + pitch * k).store(total[k])
+
+
+@Threaded
+def _dots_tasks(first: int, stop: int, slot: int, cuts: Any, x: Lines, dense: Any, out: Any) -> None:
+    for line in range(cuts[first], cuts[stop]):
+        if dense.shape[1] == 1:
+            out[0, line] = line_dot(x, line, dense)
+        else:
+            begin, end = x.starts[line], x.starts[line + 1]
+            _gather_bundle(x.indices, x.values, begin, end, dense, out[0, line:], out.shape[1])
+
+
+def line_dots(x: Lines, dense: NDArray[Any]) -> NDArray[np.float64]:
+    """Every line times every column of `dense`; the result has one row per column of `dense`."""
+    count, lines = dense.shape[1], len(x.starts) - 1
+    width = 1 if count <= 2 else _BUNDLE
+    out = np.empty((round_up(count, width), lines))
+    bundle = aligned_zeros((len(dense), width))
+    for first in range(0, count, width):
+        bundle[:, : count - first] = dense[:, first : first + width]
+        _run(_dots_tasks, x, _ENTRY_WORK * (x.values.size + lines), bundle, out[first:])
+    return out[:count]
+
+
+@Threaded
+def _sums_tasks(
+    first: int, stop: int, slot: int, cuts: Any, x: Lines, weights: Any, y: Any, out: Any
+) -> None:
+    for line in range(cuts[first], cuts[stop]):
+        total = squares = 0.0
+        for at in range(x.starts[line], x.starts[line + 1]):
+            weighted = x.values[at] * weights[x.indices[at]] if weights.size else x.values[at]
+            total += weighted
+            squares += weighted * x.values[at]
+        out[0, line], out[1, line], out[2, line] = total, squares, line_dot(x, line, y)
+
+
+def line_sums(x: Lines, weights: NDArray[Any], weighted_y: NDArray[Any]) -> NDArray[np.float64]:
+    """The weighted sums of x, x squared and x times y, as three rows. Empty weights mean ones."""
+    out = np.empty((3, len(x.starts) - 1))
+    _run(_sums_tasks, x, 2 * _ENTRY_WORK * x.values.size, canonical(weights), canonical(weighted_y), out)
+    return out
+
+
+@Threaded
+def _cross_tasks(
+    first: int, stop: int, slot: int, cuts: Any, x: Lines, other: Lines, weights: Any, out: Any
+) -> None:
+    for line in range(cuts[first], cuts[stop]):
+        for at in range(x.starts[line], x.starts[line + 1]):
+            add_line(other, np.int64(x.indices[at]), x.values[at] * weights[x.indices[at]], out[line])
+
+
+def cross(x: Lines, other: Lines, weights: NDArray[Any], width: int) -> NDArray[np.float64]:
+    """The dense product x diag(weights) other, where lines are the rows of both."""
+    out = np.zeros((len(x.starts) - 1, width))
+    work = _ENTRY_WORK * x.values.size * (4 + other.values.size / len(weights))
+    _run(_cross_tasks, x, work, other, canonical(weights), out)
+    return out
+
+
+@kernel
+def _copy_lines(x: Lines, picks: Any, scale: Any, out: Lines) -> None:
+    end = np.uint64(0)
+    for position in range(picks.size):
+        for at in range(x.starts[picks[position]], x.starts[picks[position] + 1]):
+            value = x.values[at] * scale[x.indices[at]]
+            out.indices[end], out.values[end] = x.indices[at], value
+            end += np.uint64(value != 0)
+        out.starts[position + 1] = end
+
+
+def append_lines(to: Lines | None, x: Lines, picks: NDArray[np.int64], scale: NDArray[Any]) -> Lines:
+    """`to` followed by the picked lines of x, each entry times scale[index]. Zeros are dropped."""
+    size = int((x.starts[picks + 1] - x.starts[picks]).sum())
+    old_lines, used = (0, 0) if to is None else (len(to.starts) - 1, int(to.starts[-1]))
+    indices, values = (np.empty(0, np.uint32), np.empty(0)) if to is None else to[1:]
+    if used + size > len(values):
+        room = max(used + size, min(4 * (used + size), x.values.size))
+        grown = np.empty(room, np.uint32), np.empty(room)
+        grown[0][:used], grown[1][:used] = indices[:used], values[:used]
+        indices, values = grown
+    starts = np.zeros(old_lines + len(picks) + 1, np.uint64)
+    _copy_lines(x, picks, scale, Lines(starts[old_lines:], indices[used:], values[used:]))
+    starts[old_lines:] += np.uint64(used)
+    if to is not None:
+        starts[:old_lines] = to.starts[:-1]
+    return Lines(starts, indices, values)

@@ -1,0 +1,1 @@
+"""The algorithms. `choose` picks between them; `design` hides how X is stored."""

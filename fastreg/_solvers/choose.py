@@ -1,0 +1,72 @@
+"""The one place that picks a storage and an algorithm, from the shape of the data.
+
+Conditioning is known only once a route has a factor; a route that finds it too poor hands over to
+the next, down to QR.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._data.arrays import Array
+from .._data.problem import Problem
+from .design import Design, NumpyDesign
+
+LEAST_SQUARES_SOLVERS = ("auto", "numpy", "cholesky", "dual", "qr", "cg")
+LASSO_SOLVERS = ("auto", "gram", "working_set")
+DESCENT_SOLVERS = ("auto", "gram", "samples")
+
+_SMALL_ENTRIES = 2**17
+_SMALL_WORK = 2e7
+
+
+def is_small(n: int, p: int, targets: int = 1) -> bool:
+    entries = n * (p + targets)
+    return entries <= _SMALL_ENTRIES and entries * min(n, p) <= _SMALL_WORK
+
+
+def design_for(problem: Problem, intercept: bool, compiled: bool | None = None) -> Design:
+    """numba is imported here, and only if the data needs it."""
+    X, kind = problem.X, type[Design]
+    if type(X) is not np.ndarray:
+        from .sparse import SparseDesign as kind
+    elif compiled or (compiled is None and not is_small(*X.shape, problem.Y.shape[1])):
+        from .dense import DenseDesign as kind
+    else:
+        return NumpyDesign(X, problem.weights, intercept, problem.columns)
+    return kind(X, problem.weights, intercept, problem.columns)
+
+
+def square_fits(design: Design, side: int) -> bool:
+    """Whether a side x side matrix takes memory of the order of X's."""
+    return side <= 1000 or side * side <= (4 * design.X.nnz if design.sparse else design.X.size)
+
+
+def least_squares_route(design: Design) -> str:
+    if design.sparse and not square_fits(design, min(design.n, design.p)):
+        return "cg"
+    return "cholesky" if design.p <= design.largest_rank else "dual"
+
+
+def single_precision_pays(design: Design, side: int, Y: Array) -> bool:
+    """float32 products run twice as fast, but need a further pass over X to refine the answer."""
+    return design.compiled and not design.sparse and Y.shape[1] == 1 and side >= 12 * design.X.itemsize
+
+
+def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -> str:
+    """The whole Gram matrix, or blocks of it for the few passes over X that a working set takes."""
+    n, p = design.n, design.p
+    if folds * p * p > max(2**24, n * p):
+        return "working_set"
+    if design.sparse:
+        return "gram" if p <= 256 else "working_set"
+    if alphas == 1 and targets == 1:
+        return "gram" if p <= 128 or p <= min(n, 400) else "working_set"
+    return "gram" if p <= 512 or p <= min(n, 1500) else "working_set"
+
+
+def descent_route(design: Design, iterations: float) -> str:
+    """A multiply-add in the Gram product is some 10 times cheaper than a step's read of an entry."""
+    n, p, entries = design.n, design.p, design.X.size
+    gram = entries * entries / n / (1 if design.sparse else 20) + iterations * p * p / 2
+    return "gram" if gram <= iterations * (entries + 2 * n) and square_fits(design, p) else "samples"

@@ -1,0 +1,201 @@
+"""X as the solvers see it: weighted and centred inside a few primitives, never copied or changed."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.arrays import Array, column_label, refuse_non_finite
+from .moments import SMALLEST_SQUARES, Moments
+
+STANDARDIZE = (None, "zscore", "minmax")
+_LARGEST_SQUARES = 1e290
+
+
+class OutOfRange(ValueError):
+    """The squares of a column overflow or underflow."""
+
+
+class Design(ABC):
+    """`summarise` comes first: it sets the centre that the products subtract."""
+
+    compiled = True
+    sparse = False
+    centre: Array
+
+    def __init__(
+        self, X: Any, weights: Array | None, intercept: bool, columns: list[Any] | None = None
+    ) -> None:
+        self.X, self.weights, self.intercept, self.columns = X, weights, intercept, columns
+        self.n, self.p = X.shape
+        self.weight = float(self.n if weights is None else weights.sum())
+
+    @abstractmethod
+    def raw_moments(self, Y: Array, full: bool, single: bool) -> Moments:
+        """Centred and unchecked. `full` asks for X'X; `single` allows float32 products in it."""
+
+    @abstractmethod
+    def extremes(self) -> Array:
+        """The smallest and the largest value of each column, over the rows of positive weight."""
+
+    @abstractmethod
+    def times(self, B: Array, columns: Array | None = None) -> Array:
+        """(X - centre)[:, columns] @ B, for a matrix B."""
+
+    @abstractmethod
+    def transposed_times(self, R: Array) -> Array:
+        """(X - centre)' @ R, for a matrix R. It applies no weights."""
+
+    @abstractmethod
+    def block(self, left: Array, right: Array) -> Array:
+        """The weighted Gram matrix between two sets of columns."""
+
+    @abstractmethod
+    def outer(self, scale: Array, single: bool) -> Array:
+        """Z Z' for Z = (X - centre) * scale, with no weights."""
+
+    def ranges(self) -> Array:
+        return np.ptp(self.extremes(), axis=0)
+
+    def dense_rows(self, rows: slice) -> Array:
+        return np.asarray(self.X[rows], float)
+
+    def row_blocks(self, entries: int, at_least: int = 1) -> Iterator[tuple[slice, Array]]:
+        """Raw float64 rows, about `entries` numbers at a time."""
+        height = max(at_least, entries // self.p)
+        for start in range(0, self.n, height):
+            rows = slice(start, start + height)
+            yield rows, self.dense_rows(rows)
+
+    def reweighted(self, weights: Array | None) -> Self:
+        return type(self)(self.X, weights, self.intercept, self.columns)
+
+    def subset(self, rows: Any) -> Self:
+        weights = None if self.weights is None else self.weights[rows]
+        return type(self)(self.X[rows], weights, self.intercept, self.columns)
+
+    def moments_of_rows(self, Y: Array, rows: Any) -> Moments:
+        return self.subset(rows).raw_moments(Y[rows], True, False)
+
+    def rows_times(self, rows: Any, B: Array, columns: Array) -> Array:
+        """`times`, for some rows."""
+        return self.times(B, columns)[rows]
+
+    def weigh(self, R: Array) -> Array:
+        return R if self.weights is None else R * self.weights[:, None]
+
+    @property
+    def largest_rank(self) -> int:
+        return (self.n if self.weights is None else int(np.count_nonzero(self.weights))) - self.intercept
+
+    def gradient(self, Y: Array, coef: Array, level: Array) -> tuple[Array, Array]:
+        """(X - centre)' W R and the weighted sums of R, for R = Y - level - (X - centre) coef."""
+        weighted = self.weigh(Y - level - self.times(coef))
+        return self.transposed_times(weighted), weighted.sum(axis=0)
+
+    def summarise(
+        self,
+        Y: Array,
+        standardize: str | None = None,
+        full: bool = True,
+        single: bool = False,
+        penalised: bool = False,
+    ) -> tuple[Moments, Array | None]:
+        """The model's moments, and the scale of each column under `standardize`."""
+        with np.errstate(all="ignore"):
+            moments = self.checked(self.raw_moments(Y, full, single), Y, penalised and not standardize)
+        return self.adopt(moments, standardize)
+
+    def adopt(self, moments: Moments, standardize: str | None) -> tuple[Moments, Array | None]:
+        """`summarise`, from centred moments that are already known."""
+        scale = None
+        if standardize is not None:
+            scale = column_scale(moments, self.ranges() if standardize == "minmax" else None)
+        if not self.intercept:
+            moments = moments.about_origin()
+        self.centre = moments.x_mean
+        return moments, scale
+
+    def checked(self, moments: Moments, Y: Array, ignore_tiny: bool) -> Moments:
+        """Refuses NaN and infinity, and makes constant what varies by rounding alone."""
+        squares, mean = moments.squares, moments.mean
+        margin = moments.variation()
+        if margin[margin.argmin()] > SMALLEST_SQUARES and squares[squares.argmax()] < _LARGEST_SQUARES:
+            return moments
+        if (huge := ~(np.maximum(squares, mean * mean * moments.weight) < _LARGEST_SQUARES)).any():
+            refuse_non_finite(self.X, "X", self.columns)
+            refuse_non_finite(Y, "y")
+            raise self._out_of_range(huge, "large")
+        flat = moments.constant()
+        tiny = flat & (np.abs(mean) < 1e-120)
+        if tiny[self.p :].any():
+            tiny[self.p :] &= np.abs(self.weigh(Y)).max(axis=0) > 0
+        if not ignore_tiny and tiny[: self.p].any():
+            tiny[: self.p] &= self.ranges() > 0
+        else:
+            tiny[: self.p] = False
+        if tiny.any():
+            raise self._out_of_range(tiny, "small")
+        return moments.without_rounding()
+
+    def _out_of_range(self, flagged: Array, size: str) -> OutOfRange:
+        position = int(flagged.argmax())
+        where = "y" if position >= self.p else f"{column_label(position, self.columns)} of X"
+        return OutOfRange(
+            f"The values in {where} are too {size} to square; rescale them to within 1e-130 to 1e130."
+        )
+
+
+def column_scale(moments: Moments, ranges: Array | None) -> Array:
+    """The range if given, else the standard deviation; 1 for a constant column."""
+    scale = np.sqrt(moments.x_squares / moments.weight) if ranges is None else ranges
+    return np.where(moments.x_squares > 0, scale, 1.0)
+
+
+class NumpyDesign(Design):
+    """Small dense data, where a copy costs less than a call to a kernel and nothing is compiled."""
+
+    compiled = False
+
+    def raw_moments(self, Y: Array, full: bool, single: bool) -> Moments:
+        p, weights = self.p, self.weights
+        data = np.empty((p + Y.shape[1], self.n))
+        data[:p], data[p:] = self.X.T, Y.T
+        # Subtracting a row first makes a constant column exactly 0.
+        first = data[:, 0 if weights is None else weights.argmax()].copy()
+        data -= first[:, None]
+        offset = np.add.reduce(data, 1) if weights is None else data.dot(weights)
+        offset /= self.weight
+        data -= offset[:, None]
+        if weights is not None:
+            data *= np.sqrt(weights)
+        mean = first + offset
+        error = offset - (mean - first)
+        if full and Y.shape[1] <= 32:
+            cross = data.dot(data.T)
+            return Moments(self.weight, mean, error, cross.diagonal().copy(), cross[:p, p:], cross[:p, :p])
+        x, squares = data[:p], np.einsum("ij,ij->i", data, data)
+        return Moments(self.weight, mean, error, squares, x @ data[p:].T, x @ x.T if full else None)
+
+    def extremes(self) -> Array:
+        rows = self.X if self.weights is None else self.X[self.weights > 0]
+        return np.array([rows.min(axis=0), rows.max(axis=0)], float)
+
+    def _centred(self, columns: Any = None) -> Array:
+        return self.X - self.centre if columns is None else self.X[:, columns] - self.centre[columns]
+
+    def times(self, B: Array, columns: Array | None = None) -> Array:
+        return self._centred(columns) @ B
+
+    def transposed_times(self, R: Array) -> Array:
+        return self._centred().T @ R
+
+    def block(self, left: Array, right: Array) -> Array:
+        return self.weigh(self._centred(left)).T @ self._centred(right)
+
+    def outer(self, scale: Array, single: bool) -> Array:
+        scaled = self._centred() * scale
+        return scaled @ scaled.T

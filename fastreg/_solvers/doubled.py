@@ -1,0 +1,82 @@
+"""The least-squares gradient in doubled precision, for refinement on ill-conditioned data.
+
+Matrices are cut into slices of 21 bits, whose products BLAS computes without rounding (Ozaki's
+scheme). Being plain numpy, it needs no compiler.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._data.arrays import Array
+from .design import Design
+from .moments import exact_sum
+
+_BLOCK_ENTRIES = 2**14
+_MOST_ROWS = 1024
+
+Pair = tuple[Array, Array]
+
+
+def _exact_product(a: Array, b: Array) -> Pair:
+    """a * b rounded, and the rounding error (Dekker's product)."""
+
+    def halves(value: Array) -> Pair:
+        spread = value * 134217729.0
+        high = spread - (spread - value)
+        return high, value - high
+
+    (a_high, a_low), (b_high, b_low), product = halves(a), halves(b), a * b
+    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _column_units(matrix: Array) -> Array:
+    """A power of two above every entry of each column."""
+    return np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=0))[1])
+
+
+def _slices(matrix: Array, bits: int) -> list[Array]:
+    """Two leading slices and the rest, of a matrix with entries below 1."""
+    parts = []
+    for level in (1, 2):
+        rounder = 1.5 * 2.0 ** (52 - level * bits)
+        parts.append((matrix + rounder) - rounder)
+        matrix = matrix - parts[-1]
+    return [*parts, matrix]
+
+
+def _product(left: list[Array], right: Array, bits: int) -> Pair:
+    units = _column_units(right)
+    whole = right / units
+    first, second, rest = _slices(whole, bits)
+    high, low = exact_sum(left[0] @ first, left[0] @ second + left[1] @ first)
+    low += left[0] @ rest + left[1] @ (second + rest) + left[2] @ whole
+    return high * units, low * units
+
+
+def doubled_gradient(design: Design, Y: Array, coef: Array, intercept: Array) -> Pair:
+    """(X - centre)' W R and the weighted sums of R, for R = Y - intercept - X coef."""
+    theta = np.vstack([coef, intercept])
+    total, total_low = np.zeros_like(theta), np.zeros_like(theta)
+    bits = (53 - (2 * max(_MOST_ROWS, len(theta)) - 1).bit_length()) // 2
+    for rows, block in design.row_blocks(min(_BLOCK_ENTRIES, _MOST_ROWS * design.p), at_least=64):
+        augmented = np.ones((len(block), design.p + 1), order="F")
+        augmented[:, :-1] = block
+        if design.weights is not None:
+            augmented[design.weights[rows] == 0] = 0  # a dropped outlier must not set the units
+        units = _column_units(augmented)
+        parts = _slices(augmented / units, bits)
+        fit, fit_low = _product(parts, theta * units[:, None], bits)
+        residual, low = exact_sum(Y[rows], -fit)
+        residual, low = exact_sum(residual, low - fit_low)
+        if design.weights is not None:
+            weights = design.weights[rows, None]
+            residual, rounding = _exact_product(residual, weights)
+            low = rounding + low * weights
+        gradient, gradient_low = _product([part.T for part in parts], residual, bits)
+        total, rounding = exact_sum(total, gradient * units[:, None])
+        total_low += rounding + gradient_low * units[:, None] + augmented.T @ low
+    centre = design.centre[:, None]
+    removed, removed_low = _exact_product(centre, total[-1])
+    centred = (total[:-1] - removed) + (total_low[:-1] - removed_low - centre * total_low[-1])
+    return centred, total[-1] + total_low[-1]

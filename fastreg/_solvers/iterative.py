@@ -1,0 +1,84 @@
+"""Least squares and Ridge by descent: on the Gram matrix, or on the samples with no square matrix."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._data.arrays import Array
+from .conjugate import Descent, Quadratic, column_rates, descend, refuse_unstable_step, share_rates
+from . import choose
+from .design import Design
+from .factor import Penalty
+from .linear_fit import LinearFit
+from .moments import Moments
+from .resources import blas_threads_for
+
+
+def quadratics(design: Design, moments: Moments, penalty: Penalty) -> list[Quadratic]:
+    """One loss per target."""
+    live, zeros, gram = moments.x_squares > 0, np.zeros((design.n, 1)), moments.xx
+
+    def apply(coef: Array) -> Array:
+        if gram is not None:
+            return gram.dot(coef) + penalty.diagonal * coef
+        return penalty.diagonal * coef - live * design.gradient(zeros, coef[:, None], zeros[0])[0][:, 0]
+
+    diagonal = live * (moments.x_squares + penalty.diagonal)
+    return [
+        Quadratic(apply, diagonal, *target) for target in zip(moments.xy.T, moments.y_squares, strict=True)
+    ]
+
+
+def descend_all(
+    design: Design, moments: Moments, penalty: Penalty, tol: float, max_iter: int
+) -> list[Descent]:
+    problems = quadratics(design, moments, penalty)
+    rates = column_rates(problems[0])
+    if (penalty.diagonal < 1e-4 * moments.x_squares).any():  # too weak to settle a dependency
+        unpenalised = quadratics(design, moments, Penalty(0.0, None))[0]
+        share_rates(rates, unpenalised, penalty.scale, max_iter)
+    return [descend(problem, rates, tol, max_iter) for problem in problems]
+
+
+def collect(descents: list[Descent], moments: Moments, solver: str) -> LinearFit:
+    coef = np.array([descent.coef for descent in descents]).T
+    return LinearFit(
+        coef,
+        moments.y_mean - np.einsum("j,jk->k", moments.x_mean, coef),
+        solver,
+        iterations=np.array([len(descent.losses) for descent in descents]),
+        converged=all(descent.converged for descent in descents),
+    )
+
+
+def solve_iterative(
+    design: Design, Y: Array, alpha: float, standardize: str | None, tol: float | None, max_iter: int | None
+) -> LinearFit:
+    moments, scale = design.summarise(Y, standardize, full=False, penalised=alpha > 0)
+    limit = max_iter or max(1000, min(10 * min(design.n, design.p), 50_000))
+    descents = descend_all(design, moments, Penalty(alpha, scale), 1e-12 if tol is None else tol, limit)
+    return collect(descents, moments, "cg")
+
+
+def solve_by_descent(
+    design: Design, Y: Array, alpha: float, standardize: str | None, step: float | None, tol: float, max_iter: int,
+    route: str,
+) -> tuple[LinearFit, Array]:  # fmt: skip
+    """Also returns the loss, per unit of weight, after each iteration. `step` None finds its own."""
+    if route == "auto":
+        route = choose.descent_route(design, 60 if step is None else max_iter)
+    moments, scale = design.summarise(Y, standardize, route == "gram", penalised=alpha > 0)
+    penalty = Penalty(alpha, scale)
+    with blas_threads_for(1e6 if design.compiled else 0):
+        if step is None:
+            descents = descend_all(design, moments, penalty, tol, max_iter)
+        else:
+            problems = quadratics(design, moments, penalty)
+            rates = np.full(design.p, step / moments.weight) / (1 if scale is None else scale**2)
+            refuse_unstable_step(problems[0], rates, step, "learning_rate")
+            descents = [descend(problem, rates, tol, max_iter, plain=True) for problem in problems]
+    curve = np.zeros(max(1, *(len(descent.losses) for descent in descents)))
+    for descent, total in zip(descents, moments.y_squares, strict=True):
+        curve[: len(descent.losses)] += descent.losses
+        curve[len(descent.losses) :] += descent.losses[-1] if descent.losses else total / 2
+    return collect(descents, moments, route), curve / moments.weight

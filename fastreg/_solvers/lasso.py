@@ -1,0 +1,150 @@
+"""The Lasso and the elastic net: one alpha, many targets, or a path."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._data.arrays import Array
+from .._kernels.lasso import CONVERGED, GAP, SWEEPS
+from .._kernels.lasso_table import HIGH, L1, LOW, TARGET
+from .._kernels.launch import map_on_threads
+from . import choose
+from .design import Design
+from .direct import SINGLE_LIMIT, iterate_to_accuracy, relative_size
+from .factor import cholesky
+from .linear_fit import LinearFit
+from .moments import Moments
+from .resources import blas_threads_for, require_memory
+from .subproblem import Constraints, Path, Stopping, column_facts, on_gram, solve_targets
+from .working_set import Screen, solve_path
+
+_KERNEL_TARGETS = 8  # fewer do not pay for a parallel kernel
+
+
+def trace_path(
+    design: Design | None, Y: Array, moments: Moments, scale: Array | None, alphas: Array, constraints: Constraints,
+    stopping: Stopping, start: Array | None = None, target: int = 0, advance: Callable[[int], Any] | None = None,
+) -> Path:  # fmt: skip
+    """Solutions at decreasing `alphas`. With a Gram matrix in `moments`, the data is not needed."""
+    alphas = alphas * moments.weight
+    if moments.xx is None:
+        assert design is not None
+        require_memory(len(alphas) * design.p, f"A path of {len(alphas)} alphas on {design.p} columns")
+        y, facts = Y[:, target] - moments.y_mean[target], column_facts(moments, constraints, scale, target)
+        with blas_threads_for(1e6):
+            return solve_path(design, y, facts, moments.y_squares[target], alphas, stopping, start, advance)
+    inner = on_gram(moments, constraints, scale, start, target)
+    if advance is None:
+        return inner.solve(alphas, stopping)
+    parts = []
+    for first in range(0, len(alphas), 4):
+        parts.append(inner.solve(alphas[first : first + 4], stopping))
+        advance(len(parts[-1].coefs))
+    return Path(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _refined_solution(
+    design: Design, Y: Array, moments: Moments, scale: Array | None, alpha: float, constraints: Constraints,
+    stopping: Stopping, start: Array | None,
+) -> Path | None:  # fmt: skip
+    """Solves on a float32 Gram matrix, with X'y corrected until the slopes are those of the real X."""
+    with blas_threads_for(design.p**3 / 3):
+        factor = cholesky(moments.gram)
+    if factor is None or factor.condition > SINGLE_LIMIT:
+        return None
+    inner, alphas = on_gram(moments, constraints, scale, start), np.array([alpha * moments.weight])
+    paths, norms = [inner.solve(alphas, stopping)], np.sqrt(moments.x_squares)[:, None]
+
+    def correct() -> float:
+        before = paths[-1].coefs.T
+        slopes = design.gradient(Y, before, moments.y_mean)[0][:, 0]
+        inner.table[TARGET] += slopes * (moments.x_squares > 0) - inner.states[0]
+        paths.append(inner.solve(alphas, stopping))
+        return relative_size(paths[-1].coefs.T - before, before, norms)
+
+    if not iterate_to_accuracy(correct, factor.condition * 1e-8, 1e-10):
+        return None
+    paths[-1].report[:, SWEEPS] = sum(path.report[:, SWEEPS] for path in paths)
+    return paths[-1]
+
+
+def fit_elastic_net(
+    design: Design, Y: Array, alpha: float, constraints: Constraints, standardize: str | None, stopping: Stopping,
+    start: Array | None = None, route: str = "auto",
+) -> LinearFit:  # fmt: skip
+    """Minimises RSS / (2 * total weight) plus the penalty. `start` has one row per target."""
+    targets = Y.shape[1]
+    if route == "auto":
+        route = choose.lasso_route(design, 1, targets)
+    path = None
+    if route == "gram" and stopping.tol is None and choose.single_precision_pays(design, design.p, Y):
+        moments, scale = design.summarise(Y, standardize, single=True, penalised=True)
+        first = None if start is None else start[0]
+        path = _refined_solution(design, Y, moments, scale, alpha, constraints, stopping, first)
+    if path is None:
+        moments, scale = design.summarise(Y, standardize, route == "gram", penalised=True)
+        path = fit_moments(design, Y, moments, scale, alpha, constraints, stopping, start)
+    return as_fit(path, moments, route)
+
+
+def fit_moments(
+    design: Design | None, Y: Array, moments: Moments, scale: Array | None, alpha: float, constraints: Constraints,
+    stopping: Stopping, start: Array | None,
+) -> Path:  # fmt: skip
+    """One row per target."""
+    p, targets = moments.xy.shape
+    if targets >= _KERNEL_TARGETS and moments.xx is not None:
+        return solve_targets(moments, constraints, scale, alpha * moments.weight, stopping, start)
+
+    def solve(target: int) -> Path:
+        first = None if start is None else start[target]
+        return trace_path(design, Y, moments, scale, np.array([alpha]), constraints, stopping, first, target)
+
+    if targets == 1:
+        return solve(0)
+    return Path(*map(np.concatenate, zip(*map_on_threads(solve, range(targets), 100 * p * p), strict=True)))
+
+
+def as_fit(path: Path, moments: Moments, route: str) -> LinearFit:
+    coefs, report = path
+    intercept = moments.y_mean - np.einsum("kj,j->k", coefs, moments.x_mean)
+    converged = np.count_nonzero(report[:, CONVERGED]) == len(report)
+    return LinearFit(
+        coefs.T,
+        intercept,
+        route,
+        None,
+        None,
+        None,
+        report[:, SWEEPS],
+        report[:, GAP] / moments.weight,
+        converged,
+    )
+
+
+def largest_alpha(
+    design: Design | None, Y: Array, moments: Moments, scale: Array | None, constraints: Constraints
+) -> float:
+    """The alpha at and above which every penalised coefficient rests at 0, or at the bound nearest to it."""
+    facts = column_facts(moments, constraints, scale)
+    screen, slopes = Screen(facts, 0.0), facts[TARGET]
+    if screen.forced.any():
+        # Only the unpenalised columns may move.
+        rest = np.clip(0.0, facts[LOW], facts[HIGH])
+        held = facts[L1] > 0
+        bounds = np.where(held, rest, facts[LOW]), np.where(held, rest, facts[HIGH])
+        pinned = constraints._replace(lower=bounds[0], upper=bounds[1])
+        coef = trace_path(design, Y, moments, scale, np.ones(1), pinned, Stopping()).coefs.T
+        if moments.xx is not None:
+            slopes = slopes - moments.xx @ coef[:, 0]
+        elif design is not None:
+            slopes = design.gradient(Y, coef, moments.y_mean)[0][:, 0]
+    return float(screen.entry_alphas(slopes).max()) / moments.weight
+
+
+def alpha_grid(largest: float, ratio: float, count: int) -> Array:
+    floor = float(np.finfo(float).resolution)
+    return np.geomspace(largest, largest * ratio, count) if largest > 0 else np.full(count, floor)

@@ -1,0 +1,67 @@
+"""Fitted values and R²."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._data.arrays import Array, Table, is_sparse, refuse_non_finite
+from .choose import is_small
+
+
+def predict(table: Table, coef: Any, intercept: Any) -> Array:
+    """X @ coef.T + intercept. A NaN or infinity in X is an error."""
+    X = table.values
+    if type(coef) is not np.ndarray:
+        coef = coef.toarray().ravel() if is_sparse(coef) else np.asarray(coef)
+    dense = type(X) is np.ndarray
+    with np.errstate(invalid="ignore", over="ignore"):
+        if dense and coef.ndim == 1 and not is_small(X.shape[0], X.shape[1] // 8):
+            from .._kernels.operand import View
+            from .._kernels.passes import times
+
+            fitted = times(
+                View(X).with_columns(shift=np.zeros(len(coef))), coef, float(np.ravel(intercept)[0])
+            )
+            witness = fitted
+            fitted = fitted.astype(np.result_type(X, coef), copy=False)
+        else:
+            fitted = X @ coef.T
+            fitted += intercept
+            # A BLAS may skip a column whose coefficient is 0, and its NaN with it.
+            witness = (
+                X
+                if dense and np.count_nonzero(coef) < coef.size
+                else fitted
+                if coef.ndim == 1
+                else fitted[:, 0]
+            )
+        if not math.isfinite(np.add.reduce(witness, None)):
+            refuse_non_finite(X, "X", table.columns)
+    return fitted
+
+
+def sums_of_squares(Y: Array, fitted: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The residual and the total sum of squares of each target."""
+
+    def squares(values: Array) -> Array:
+        return np.einsum("ij,ij->j", values, values if weights is None else values * weights[:, None])
+
+    work = Y - fitted
+    residual = squares(work)
+    np.subtract(Y, Y[0 if weights is None else weights.argmax()], out=work)
+    work -= (
+        np.add.reduce(work) / len(Y)
+        if weights is None
+        else np.einsum("i,ij->j", weights, work) / weights.sum()
+    )
+    return residual, squares(work)
+
+
+def r_squared(Y: Array, fitted: Array, weights: Array | None) -> float:
+    """The mean over targets. A constant target scores 1 if it is matched exactly, else 0."""
+    with np.errstate(all="ignore"):
+        residual, total = sums_of_squares(Y, fitted, weights)
+        return float(np.where(total == 0, residual == 0, 1 - residual / total).mean())

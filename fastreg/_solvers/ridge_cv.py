@@ -1,0 +1,198 @@
+"""Ridge at many alphas from one decomposition: exact leave-one-out errors, and k-fold ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from .._data.arrays import Array
+from . import choose
+from .cross_validation import Split, folds_as_moments, held_out_errors, training_weights
+from .design import Design
+from .dual import RowSpace
+from .factor import centred_root, cholesky, reveal_rank
+from .least_squares import Options, solve
+from .moments import EPS, Moments
+from .resources import blas_threads_for, require_memory
+
+_EIGEN_LIMIT = 1e7  # the condition number up to which eigenvalues of a Gram matrix will do
+
+
+class Spectrum(NamedTuple):
+    """X = U diag(sqrt(values)) V' for the weighted, centred and scaled X, without its null space."""
+
+    values: Array
+    rotated: Array  # U'Y
+    to_left: Array | None  # (X - centre) @ to_left is U, but for the weights...
+    space: RowSpace | None = None
+    left: Array | None = None  # ...or U itself, on the rows of this space
+
+    def condition(self, alpha: float) -> float:
+        return float((self.values.max() + alpha) / (self.values.min() + alpha)) if self.values.size else 1.0
+
+    def coefficients(self, alphas: Array) -> Array:
+        """Shape (p, alphas, targets); `alphas` may also be (1, targets)."""
+        values = self.values[:, None, None]
+        shrunk = self.rotated[:, None, :] / (values + alphas.reshape(len(alphas), -1))
+        if self.space is None:
+            return np.tensordot(self.to_left, shrunk * values, 1)  # type: ignore[arg-type]
+        dual = np.tensordot(self.left, shrunk, 1)  # type: ignore[arg-type]
+        return self.space.coefficients(dual.reshape(len(dual), -1)).reshape(-1, *dual.shape[1:])
+
+
+def _from_right(values: Array, right: Array, moments: Moments, scale: Array | None) -> Spectrum:
+    units = (moments.x_squares > 0) / (1.0 if scale is None else scale)
+    to_left = right * units[:, None] / np.sqrt(values)
+    return Spectrum(values, to_left.T @ moments.xy, to_left)
+
+
+def from_gram(moments: Moments, scale: Array | None) -> Spectrum | None:
+    """None where the eigenvalues would be inaccurate."""
+    live = np.flatnonzero(moments.x_squares > 0)
+    gram = moments.gram if scale is None else moments.gram / np.outer(scale, scale)
+    values, vectors = linalg.eigh(gram[np.ix_(live, live)], driver="evd", check_finite=False)
+    if live.size and values[0] * _EIGEN_LIMIT < values[-1]:
+        factor = cholesky(gram)
+        if factor is None or factor.condition > _EIGEN_LIMIT:
+            return None
+        values, vectors = _graded_svd(factor.root / factor.scale.T)  # only the units were to blame
+    right = np.zeros((len(gram), len(live)))
+    right[live] = vectors
+    return _from_right(values, right, moments, scale)
+
+
+def _graded_svd(root: Array) -> tuple[Array, Array]:
+    """Squared singular values and right vectors. Jacobi's method keeps the small ones in any units."""
+    norms = np.linalg.norm(root, axis=0)
+    if norms.max() < 1e4 * norms.min():
+        _, values, right = linalg.svd(root, full_matrices=False, check_finite=False)
+        return values**2, right.T
+    values, right, _, work, _, _ = lapack.dgejsv(root.T, joba=2, jobu=0, jobv=0, jobr=0, jobp=0)
+    return (values * (work[0] / work[1])) ** 2, right
+
+
+def decompose(
+    design: Design, Y: Array, standardize: str | None, smallest_alpha: float
+) -> tuple[Moments, Spectrum]:
+    tall = design.p <= design.largest_rank
+    moments, scale = design.summarise(Y, standardize, tall, penalised=True)
+    with blas_threads_for(4 * min(design.n, design.p) ** 3):
+        if tall and (spectrum := from_gram(moments, scale)) is not None:
+            return moments, spectrum
+        if not tall:
+            space = RowSpace(design, moments, scale)
+            values, left = linalg.eigh(space.kernel, driver="evd", check_finite=False)
+            kept = values > 8 * EPS * np.sqrt(len(values)) * values[-1]
+            kept[: len(kept) - design.largest_rank] = False
+            clear = np.count_nonzero(values * _EIGEN_LIMIT > values[-1]) >= design.largest_rank
+            if (
+                clear
+                or smallest_alpha * _EIGEN_LIMIT > values[-1]
+                or (design.sparse and design.n * design.p > 2**22)
+            ):
+                left = left[:, kept]
+                return moments, Spectrum(
+                    values[kept], left.T @ space.centred(Y - moments.y_mean), None, space, left
+                )
+        triangle, columns = reveal_rank(centred_root(design, Y, moments)[0], moments, design.largest_rank)
+        values, right = np.empty(0), np.zeros((design.p, len(triangle)))
+        if len(triangle):
+            values, right[columns] = _graded_svd(triangle if scale is None else triangle / scale[columns])
+        return moments, _from_right(values, right, moments, scale)
+
+
+def leave_one_out(
+    design: Design, Y: Array, moments: Moments, spectrum: Spectrum, alphas: Array, keep: bool
+) -> Array:
+    """The mean of the weighted squared left-out residuals, (alphas, targets); if `keep`, the residuals
+    themselves, (n, alphas, targets).
+
+    Residual and 1 - leverage are each that of least squares plus what the penalty adds, so neither
+    is a difference of near-equal numbers at a tiny alpha.
+    """
+    require_memory(keep * 2 * Y.size * len(alphas), "Keeping every left-out residual")
+    released = alphas / (spectrum.values[:, None] + alphas)
+    released_y = (released[:, :, None] * spectrum.rotated[:, None, :]).reshape(
+        len(released), len(alphas) * Y.shape[1]
+    )
+    weights = np.ones(design.n) if design.weights is None else design.weights
+    rounding = min(1e-9, 100 * EPS * np.sqrt(len(released) + 1) * spectrum.condition(0))
+
+    def block(rows: slice) -> Array:
+        if spectrum.space is None or spectrum.left is None:
+            left = (design.dense_rows(rows) - design.centre) @ spectrum.to_left
+        else:
+            left = np.zeros((design.n, len(released)))
+            left[spectrum.space.rows] = spectrum.left / spectrum.space.roots
+        w, residual = weights[rows, None], Y[rows] - moments.y_mean - left @ spectrum.rotated
+        residuals = (left @ released_y).reshape(len(left), len(alphas), -1)
+        left *= left
+        if design.weights is not None:
+            left *= w
+        free = 1 - design.intercept * w / moments.weight - left.sum(axis=1, keepdims=True)
+        loose = free > rounding  # else least squares fits the row exactly
+        residuals += (residual * loose)[:, None, :]
+        residuals /= (left @ released + free * loose)[:, :, None]
+        return residuals if keep else np.einsum("i,iak,iak->ak", w[:, 0], residuals, residuals)
+
+    height = design.n if spectrum.space else max(256, 2**16 // (design.p + len(alphas) * Y.shape[1]))
+    blocks = [slice(start, start + height) for start in range(0, design.n, height)]
+    with blas_threads_for(1e6 if len(blocks) > 1 else 0), np.errstate(invalid="ignore", divide="ignore"):
+        if design.compiled:
+            from .._kernels.launch import map_on_threads
+
+            parts = map_on_threads(block, blocks, design.n * design.p * (design.p + len(alphas)) / 20)
+        else:
+            parts = list(map(block, blocks))
+    return np.concatenate(parts) if keep else sum(parts[1:], parts[0]) / design.n
+
+
+def fold_models(
+    design: Design, Y: Array, split: Split, alphas: Array, standardize: str | None
+) -> tuple[Array, Array]:
+    """Coefficients (p, alphas, targets) and intercepts (alphas, targets) on a split's training rows."""
+    trained = design.reweighted(training_weights(design, split))
+    if not choose.square_fits(design, min(design.n, design.p) // 2):
+        fits = [solve(trained, Y, alpha, Options(design.intercept, standardize)) for alpha in alphas.tolist()]
+        return np.stack([fit.coef for fit in fits], axis=1), np.array([fit.intercept for fit in fits])
+    moments, spectrum = decompose(trained, Y, standardize, alphas.min())
+    coefs = spectrum.coefficients(alphas)
+    return coefs, moments.y_mean - np.einsum("j,jak->ak", moments.x_mean, coefs)
+
+
+def fold_scores(
+    design: Design, Y: Array, splits: list[Split], alphas: Array, standardize: str | None
+) -> Iterator[Array]:
+    """Each fold's held-out R², (alphas, targets). Folds whose test rows have no weight are skipped."""
+    by_moments = design.p <= design.n // 2 and choose.square_fits(design, design.p * int(len(splits) ** 0.5))
+    folds = folds_as_moments(design, Y, splits, standardize)[1] if by_moments else None
+    for index, split in enumerate(splits):
+        weights = None if design.weights is None else design.weights[split.test]
+        if weights is not None and not weights.any():
+            continue
+        with blas_threads_for(4 * design.p**3):
+            fold = None if folds is None else folds[index]
+            spectrum = fold and from_gram(
+                fold.train if design.intercept else fold.train.about_origin(), fold.scale
+            )
+            if fold is not None and spectrum is not None:
+                coefs = spectrum.coefficients(alphas).T
+                errors = np.array(
+                    [held_out_errors(fold, c, design.intercept, k) for k, c in enumerate(coefs)]
+                ).T
+                spread = fold.test.y_squares / fold.test.weight
+            else:
+                coefs, intercepts = fold_models(design, Y, split, alphas, standardize)
+                fitted = (design.X[split.test] @ coefs.reshape(design.p, -1)).reshape(
+                    -1, *intercepts.shape
+                ) + intercepts
+                y = Y[split.test]
+                errors = np.average((y[:, None] - fitted) ** 2, axis=0, weights=weights)
+                spread = np.average(
+                    (y - np.average(y, axis=0, weights=weights)) ** 2, axis=0, weights=weights
+                )
+        yield np.where(spread > 0, 1 - errors / np.where(spread > 0, spread, 1), errors == 0)

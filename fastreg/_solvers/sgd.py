@@ -1,0 +1,238 @@
+"""Stochastic gradient descent: the scaling of the columns, the order of the rows, and when to stop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.arrays import Array
+from .._kernels import sgd as kernel
+from .._kernels.operand import NO_VALUES, View, aligned_zeros, canonical, round_up
+from .._kernels.sgd import CENTRE, COEF, L1, L2, ROW, SCALE, SQUARES, SUM, TIME
+from .._kernels.sparse import lines_of
+from .design import Design
+from .moments import Moments
+from .predict import r_squared
+
+SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive")
+_ENTRIES_PER_CALL = 2**26
+_RUN, _RUNS_PER_WINDOW, _SHUFFLE_RUNS_FROM = 8, 32, 2**15
+_FINE_ENOUGH = 0.004  # rate times squared norm; the noise then adds half of that to the error
+
+
+class Settings(NamedTuple):
+    l1: float
+    l2: float
+    schedule: str
+    eta0: float  # alpha, for the "optimal" schedule
+    power: float
+    average_from: float  # infinite for none
+    shuffle: bool
+
+
+class Stopping(NamedTuple):
+    epochs: int
+    tol: float | str | None  # "auto" is relative to the loss
+    patience: int
+    validation: Array | None = None
+
+
+class Position(NamedTuple):
+    """Where a descent stands, in the user's units, with the intercept last."""
+
+    coef: Array
+    total: Array  # of the averaged iterates
+    time: float = 1.0
+
+    def averaged(self, average_from: float) -> Array:
+        count = self.time - max(1.0, average_from)
+        return self.total / count if count > 0 else self.coef
+
+
+class Descent:
+    """The automatic schedule works on centred columns of unit curvature; the objective stays the user's."""
+
+    def __init__(
+        self,
+        design: Design,
+        y: Array,
+        moments: Moments,
+        rows: float,
+        scale: Array | None,
+        settings: Settings,
+        start: Position,
+    ) -> None:
+        """`moments` are the model's, over `rows` samples, which may include earlier batches."""
+        self.design, self.y, self.settings, p = design, canonical(y), settings, design.p
+        self.automatic = settings.schedule == "auto"
+        units = np.ones(p) if scale is None else scale
+        self.centre = moments.x_mean if self.automatic or scale is not None else np.zeros(p)
+        self.x, stored_centre, squares = self._rows(moments)
+        table = self.table = aligned_zeros((kernel.TABLE_ROWS, round_up(p + 1, 16)))
+        table[CENTRE, :p], table[SCALE, :p], table[ROW, p] = stored_centre, 1 / units, design.intercept
+        if self.automatic:
+            curvature = squares / rows + settings.l2 * units**2
+            table[SCALE, :p] = np.divide(1, np.sqrt(curvature), out=np.zeros(p), where=moments.x_squares > 0)
+            table[SCALE, :p] += (table[SCALE, :p] == 0) * 1e-150  # holds a warm start in place
+            table[ROW, p] *= math.sqrt(rows / moments.weight)
+        table[L1, :p] = settings.l1 * units * table[SCALE, :p]
+        table[L2, :p] = settings.l2 * (units * table[SCALE, :p]) ** 2
+        self.mean_norm = float((squares * table[SCALE, :p] ** 2).sum()) / rows + 1
+        if self.automatic and design.intercept and start.time == 1 and not start.coef.any():
+            start = start._replace(coef=np.append(start.coef[:p], moments.y_mean))
+        table[COEF, : p + 1], table[SUM, : p + 1] = self._inward(start.coef), self._inward(start.total)
+        self.clock = np.array([start.time, 0, 0, 0])
+        self.start, self.rate_factor = start, 1.0
+        self.variance = float(moments.y_squares[0]) / rows
+
+    def _rows(self, moments: Moments) -> tuple[Any, Array, Array]:
+        """The rows, what the kernel subtracts from them, and the sums of squares of the result."""
+        design: Any = self.design
+        if not design.sparse:
+            return View(design.X).operand, self.centre, moments.x_squares
+        if design.p <= max(512, 16 * design.X.nnz / design.n):
+            return kernel.ExpandedRows(lines_of(design.original_rows)), self.centre, moments.x_squares
+        # Centring would fill the rows in. Only columns that the design has shifted stay so.
+        shifted = self.centre.any()
+        self.centre = design.base if shifted else self.centre
+        squares = moments.x_squares + moments.weight * (moments.x_mean - self.centre) ** 2
+        return lines_of(design.stored_rows if shifted else design.original_rows), np.zeros(design.p), squares
+
+    def _inward(self, coef: Array) -> Array:
+        p, table = self.design.p, self.table
+        level = (coef[p] + (coef[:p] * self.centre).sum()) / table[ROW, p] if self.design.intercept else 0.0
+        return np.append(coef[:p] / table[SCALE, :p], level)
+
+    def _outward(self, row: int) -> Array:
+        p, table = self.design.p, self.table
+        coef = table[row, :p] * table[SCALE, :p]
+        coef[np.abs(coef) < 1e-290] = 0
+        return np.append(coef, table[row, p] * table[ROW, p] - (coef * self.centre).sum())
+
+    @property
+    def position(self) -> Position:
+        return Position(self._outward(COEF), self._outward(SUM), float(self.clock[TIME]))
+
+    def schedule(self, horizon: float) -> kernel.Schedule:
+        settings = self.settings
+        shape = (settings.eta0, 0.0, 1.0, settings.power if settings.schedule == "invscaling" else 0.0)
+        if self.automatic:
+            shape = (0.5 / self.mean_norm, 1.0, 10 * self.mean_norm, 0.5)
+        elif settings.schedule == "optimal":
+            shape = (1 / settings.eta0, settings.eta0**-0.75 - 1, 1.0, 1.0)
+        limits = (horizon, 1.0, math.inf) if self.automatic else (math.inf, 0.0, 1e12)
+        return kernel.Schedule(
+            shape[0] * self.rate_factor, *shape[1:], *limits, settings.average_from, settings.l1 > 0
+        )
+
+    def epoch(self, order: Array, horizon: float) -> float:
+        """Visits the rows, and returns the mean loss met on the way plus the penalty at the end."""
+        design, table, schedule = self.design, self.table, self.schedule(horizon)
+        weights = NO_VALUES if design.weights is None else canonical(design.weights)
+        self.clock[SQUARES] = 0
+        step = max(1, _ENTRIES_PER_CALL * design.n // (design.X.size + 64 * design.n) // 16)
+        for first in range(0, len(order), step):
+            kernel.visit(
+                self.x, self.y, weights, order[first : first + step], table, design.p, schedule, self.clock
+            )
+        if isinstance(self.x, kernel.Lines):
+            kernel.settle(table, self.clock)
+        if not math.isfinite(self.clock[SQUARES] + table[COEF].sum()):
+            raise self.divergence()
+        return self.clock[SQUARES] / len(order) / 2 + self.penalty()
+
+    def penalty(self) -> float:
+        coef = self.table[COEF]
+        return float((self.table[L1] * np.abs(coef) + self.table[L2] * coef * coef / 2).sum())
+
+    def fitted(self, coef: Array) -> Array:
+        return self.design.times(coef[:-1, None]) + (coef[-1] + (coef[:-1] * self.design.centre).sum())
+
+    def loss(self, coef: Array) -> float:
+        return float(self.design.weigh((self.y[:, None] - self.fitted(coef)) ** 2).mean()) / 2
+
+    def fine_enough(self, rows: int) -> bool:
+        """Whether a smaller rate would no longer lower the loss. Rows in a fixed order need a far smaller one."""
+        schedule = self.schedule(math.inf)
+        rate = schedule.first / (schedule.offset + self.clock[TIME] / schedule.unit) ** schedule.power
+        if not self.automatic:
+            return self.settings.schedule != "adaptive" or rate <= 1e-6
+        return (
+            rate * (self.mean_norm if self.settings.shuffle else max(self.mean_norm, rows / 10))
+            <= _FINE_ENOUGH
+        )
+
+    def refuse_divergence(self, last_loss: float) -> None:
+        scale = self.variance + float(self.y[0]) ** 2
+        if self.automatic or last_loss <= 100 * scale:
+            return
+        if self.loss(self.position.coef) > 100 * max(scale, self.loss(self.start.coef)):
+            raise self.divergence()
+
+    def divergence(self) -> ValueError:
+        design, p, largest = self.design, self.design.p, 0.0
+        for rows, block in design.row_blocks(2**18):
+            norms = (((block - self.centre) * self.table[SCALE, :p]) ** 2).sum(axis=1) + design.intercept
+            largest = max(largest, (norms if design.weights is None else norms * design.weights[rows]).max())
+        return ValueError(
+            f"SGD diverged with learning_rate={self.settings.schedule!r}: the largest stable step for every sample "
+            f"is {2 / largest:.6g}. Lower eta0, scale the columns, or use learning_rate='auto'."
+        )
+
+
+def _shuffled(count: int, rng: np.random.Generator) -> Array:
+    """Long inputs move in runs of neighbouring rows, which share cache lines, dealt out 32 runs at a time."""
+    if count < _SHUFFLE_RUNS_FROM:
+        return rng.permutation(count)
+    runs, order = count // (_RUN * _RUNS_PER_WINDOW) * _RUNS_PER_WINDOW, np.empty(count, np.int64)
+    spare = count - runs * _RUN
+    gap = rng.integers(runs + 1) * _RUN  # the rows left over come first, from a random place
+    starts = rng.permutation(runs) * _RUN
+    starts += spare * (starts >= gap)
+    order[:spare] = gap + rng.permutation(spare)
+    np.add(
+        starts.reshape(-1, 1, _RUNS_PER_WINDOW),
+        np.arange(_RUN)[:, None],
+        out=order[spare:].reshape(-1, _RUN, _RUNS_PER_WINDOW),
+    )
+    return order
+
+
+def run_epochs(
+    descent: Descent,
+    stopping: Stopping,
+    rng: np.random.Generator,
+    final: bool,
+    log: Callable[[int, float], None],
+) -> tuple[list[float], bool]:
+    """The loss of each epoch, and whether it stopped improving. `final` says that no more data will come."""
+    design, settings, held_out = descent.design, descent.settings, stopping.validation
+    rows = np.arange(design.n) if held_out is None else np.delete(np.arange(design.n), held_out)
+    horizon = descent.clock[TIME] + stopping.epochs * len(rows) if final else math.inf
+    losses, best, stalls, converged = [], math.inf, 0, False
+    while len(losses) < stopping.epochs and not converged:
+        order = _shuffled(len(rows), rng) if settings.shuffle else rows
+        losses.append(
+            descent.epoch(rows[order] if settings.shuffle and held_out is not None else order, horizon)
+        )
+        log(len(losses), losses[-1])
+        if stopping.tol is None:
+            continue
+        measure, unit = losses[-1], losses[-1] + 1e-9 * descent.variance
+        if held_out is not None:
+            weights = None if design.weights is None else design.weights[held_out]
+            fitted = descent.fitted(descent.position.coef)[held_out]
+            measure, unit = -r_squared(descent.y[held_out, None], fitted, weights), 1.0
+        elif descent.automatic and not settings.shuffle:
+            # In a fixed order, the loss on the way rewards following the drift of the rows.
+            measure = descent.loss(descent.position.coef) + descent.penalty()
+        tol = 1e-4 * unit if isinstance(stopping.tol, str) else stopping.tol
+        stalls, best = 0 if measure < best - tol else stalls + 1, min(best, measure)
+        if stalls >= stopping.patience:
+            converged, stalls = descent.fine_enough(len(rows)), 0
+            descent.rate_factor /= 5
+    descent.refuse_divergence(losses[-1])
+    return losses, converged

@@ -1,0 +1,29 @@
+"""Compiles every kernel ahead of time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+
+def warmup() -> None:
+    """Fills the on-disk cache of compiled kernels, so that no later process waits for the compiler.
+
+    Run it while building an image, on the kind of processor that will use the image.
+    """
+    from scipy import sparse
+
+    import fastreg
+
+    rng = np.random.default_rng(0)
+    tall, wide = rng.standard_normal((4000, 100)), rng.standard_normal((40, 4000))
+    scattered = sparse.random_array((1000, 2000), density=0.005, format="csr", rng=rng)
+    for X in (tall, wide, scattered, sparse.csr_array(tall[:100, :5])):
+        y = X @ rng.standard_normal(X.shape[1])
+        fastreg.Ridge(standardize="minmax").fit(X, y)
+        fastreg.lasso_path(X, y, alphas=10, eps=0.1)
+        fastreg.ElasticNet(l1_ratio=1e-3).fit(X, y)
+        fastreg.SGDRegressor(max_iter=1, tol=None).fit(X, y)
+        for form in ("gram", "samples") if X.shape[1] <= 100 else ():
+            fastreg.gradient_descent(X, y, 1, 1e-3, form=form)
+    fastreg.gradient_descent(tall[:10], tall[:10, 0], 1, 1e-3, form="samples")
+    fastreg.Lasso().fit(tall, tall[:, :10])

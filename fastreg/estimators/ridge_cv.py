@@ -1,0 +1,174 @@
+"""RidgeCV."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+
+from .._data import parameters
+from .._data.arrays import Array
+from .._data.problem import Problem
+from .._solvers.choose import design_for
+from .._solvers.cross_validation import Split
+from .._solvers.design import Design
+from .._solvers.direct import PLAIN_LIMIT
+from .._solvers.least_squares import Options, solve_each
+from .._solvers.ridge_cv import decompose, fold_models, fold_scores, leave_one_out
+from .base import LinearModel
+from .least_squares import Ridge
+from .splits import read_splits
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    """Lets a scorer judge predictions that are already made."""
+
+    def predict(self, fitted: Array) -> Array:
+        return fitted
+
+
+class RidgeCV(MultiOutputMixin, LinearModel):
+    """`Ridge` with alpha chosen by cross-validation.
+
+    Parameters
+    ----------
+    alphas : array, default=(0.1, 1.0, 10.0)
+    fit_intercept : bool, default=True
+    scoring : str or callable, optional
+        By default, the negative mean squared error for leave-one-out, and R² for other folds.
+    cv : int, splitter or iterable of (train, test), optional
+        By default, exact leave-one-out.
+    gcv_mode
+        Accepted for scikit-learn's sake; the decomposition follows the shape of X.
+    store_cv_results : bool, default=False
+        Keep `cv_results_`; for leave-one-out only.
+    alpha_per_target : bool, default=False
+    standardize : {None, "zscore", "minmax"}
+        Penalise as if the columns were scaled: by all rows for leave-one-out, else by each fold's
+        training rows. Coefficients are always in the units of X.
+
+    Attributes
+    ----------
+    alpha_, best_score_ : float, or (n_targets,) with `alpha_per_target`
+    coef_ : (n_features,) or (n_targets, n_features)
+    intercept_ : float or (n_targets,)
+    cv_results_ : (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
+        The weighted squared left-out errors or, with `scoring`, the left-out predictions.
+    solver_ : str
+        What gave the coefficients.
+    """
+
+    def __init__(
+        self,
+        alphas: Any = (0.1, 1.0, 10.0),
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        gcv_mode: str | None = None,
+        store_cv_results: bool = False,
+        alpha_per_target: bool = False,
+        standardize: str | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.gcv_mode = gcv_mode
+        self.store_cv_results = store_cv_results
+        self.alpha_per_target = alpha_per_target
+        self.standardize = standardize
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fits one target or many. `groups` goes to the splitter."""
+        alphas = parameters.numbers("alphas", self.alphas)
+        parameters.choice("gcv_mode", self.gcv_mode, (None, "auto", "svd", "eigen", "cov", "gram"))
+        if parameters.flag("store_cv_results", self.store_cv_results) and self.cv is not None:
+            raise ValueError("cv!=None and store_cv_results=True are incompatible.")
+        problem = self._read(X, y, sample_weight)
+        design, Y, spectrum, extras = design_for(problem, self.fit_intercept), problem.Y, None, {}
+        apart = parameters.flag("alpha_per_target", self.alpha_per_target) and Y.shape[1] > 1
+        if self.cv is None:
+            if groups is not None or not alphas.all() or design.largest_rank + design.intercept < 2:
+                raise ValueError(
+                    "Leave-one-out needs alphas above 0 and more than 1 sample, and takes no groups; pass cv."
+                )
+            moments, spectrum = decompose(design, Y, self.standardize, alphas.min())
+            keep = self.store_cv_results or self.scoring is not None
+            errors = leave_one_out(design, Y, moments, spectrum, alphas, keep)
+            scores, extras = self._judge_residuals(problem, errors, apart) if keep else (-errors, {})
+        else:
+            splits = read_splits(self.cv, X, problem, groups)
+            if self.scoring is None:
+                by_fold = fold_scores(design, Y, splits, alphas, self.standardize)
+            else:
+                by_fold = self._judge_folds(design, problem, splits, alphas, apart)
+            scores = np.mean(list(by_fold), axis=0)
+        scores = scores if apart else scores.mean(axis=1, keepdims=True)
+        best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
+        chosen = np.broadcast_to(alphas[best], Y.shape[1])
+        if spectrum is not None and spectrum.condition(chosen.min()) < PLAIN_LIMIT / 100:
+            coef, solver = spectrum.coefficients(chosen[None])[:, 0], "eigen"
+            intercept = moments.y_mean - np.einsum("j,jk->k", moments.x_mean, coef)
+        else:
+            coef, intercept, solver, *_ = solve_each(
+                design, Y, chosen, Options(self.fit_intercept, self.standardize)
+            )
+        best_scores = scores[best, np.arange(len(best))]
+        self._commit(
+            problem,
+            coef.T if Y.shape[1] > 1 else coef[:, 0],
+            intercept[0] if problem.flat else intercept,
+            solver_=solver,
+            alpha_=alphas[best] if apart else float(chosen[0]),
+            best_score_=best_scores if apart else float(best_scores[0]),
+            **extras,
+        )
+        return self
+
+    def _score(self, model: Any, X: Any, y: Array, weights: Array | None) -> float:
+        from sklearn.metrics import check_scoring
+
+        scorer = check_scoring(self, scoring=self.scoring)
+        return scorer(model, X, y) if weights is None else scorer(model, X, y, sample_weight=weights)
+
+    def _judge_residuals(
+        self, problem: Problem, residuals: Array, apart: bool
+    ) -> tuple[Array, dict[str, Array]]:
+        Y, weights = problem.Y, problem.weights
+        if self.scoring is None:
+            results = residuals**2 * (1 if weights is None else weights[:, None, None])
+            scores = -results.mean(axis=0)
+        else:
+            results = Y[:, None] - residuals
+            scores = np.array(
+                [
+                    [self._score(_Echo(), fitted[:, k], Y[:, k], weights) for k in _scored_targets(Y, apart)]
+                    for fitted in results.transpose(1, 0, 2)
+                ]
+            )
+        results = results[:, :, 0] if problem.flat else results.transpose(0, 2, 1)
+        return scores, {"cv_results_": results} if self.store_cv_results else {}
+
+    def _judge_folds(
+        self, design: Design, problem: Problem, splits: list[Split], alphas: Array, apart: bool
+    ) -> Iterator[Any]:
+        for split in splits:
+            coefs, intercepts = fold_models(design, problem.Y, split, alphas, self.standardize)
+            X, Y, model = problem.X[split.test], problem.Y[split.test], Ridge()
+            weights = None if problem.weights is None else problem.weights[split.test]
+            scores = np.empty((len(alphas), len(targets := _scored_targets(Y, apart))))
+            for a, t in np.ndindex(scores.shape):
+                model.alpha, model.coef_, model.intercept_ = (
+                    alphas[a],
+                    coefs[:, a, targets[t]].T,
+                    intercepts[a, targets[t]],
+                )
+                scores[a, t] = self._score(model, X, Y[:, targets[t]], weights)
+            yield scores
+
+
+def _scored_targets(Y: Array, apart: bool) -> Any:
+    return range(Y.shape[1]) if apart or Y.shape[1] == 1 else [slice(None)]

@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    RepeatedKFold,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
+
+from fastreg import ElasticNetCV, Lasso, LassoCV, Ridge, RidgeCV, lasso_path
+from helpers import close, regression, sparse_regression
+
+SPLITTERS = [
+    KFold(3), KFold(4, shuffle=True, random_state=0), GroupKFold(3), TimeSeriesSplit(3),
+    ShuffleSplit(2, train_size=0.5, test_size=0.2, random_state=0), RepeatedKFold(n_splits=2, n_repeats=2, random_state=0),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("cv", SPLITTERS)
+@pytest.mark.parametrize("solver", ["gram", "working_set"])
+@pytest.mark.parametrize(
+    ("n", "hold", "options"),
+    [
+        (60, np.asarray, {}),
+        (60, sparse.csr_array, {"standardize": "zscore"}),
+        (9000, np.asfortranarray, {"standardize": "minmax", "fit_intercept": False}),
+    ],
+)
+def test_errors_are_those_of_a_loop_over_folds(cv, solver, n, hold, options):
+    X, y = regression(n, 16)
+    X[n // 3 :, 0] = 0.1  # constant in one training fold
+    weights, groups = np.arange(n) % 4 * 1.0, np.arange(n) % 7 if isinstance(cv, GroupKFold) else None
+    model = LassoCV(alphas=5, cv=cv, solver=solver, **options).fit(hold(X), y, weights, groups)
+
+    def error(alpha, train, test):
+        fitted = Lasso(alpha, **options).fit(X[train], y[train], weights[train]).predict(X[test])
+        return np.average((y[test] - fitted) ** 2, weights=weights[test])
+
+    close(
+        model.mse_path_, [[error(a, *split) for split in cv.split(X, y, groups)] for a in model.alphas_], 1e-5
+    )
+    close(
+        model.coef_path_,
+        lasso_path(X, y, alphas=5, sample_weight=weights, **({"fit_intercept": True} | options))[1],
+        1e-5,
+    )
+    close(model.predict(X), Lasso(model.alpha_, **options).fit(X, y, weights).predict(X), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "options", [{"l1_ratio": [0.2, 1]}, {"l1_ratio": [0.2, 1], "alphas": [0.01, 1, 0.1]}, {"positive": True}]
+)
+def test_elastic_net_matches_scikit_learn(options):
+    X, y = regression(73, 12, noise=3)
+    weights, options = np.linspace(0.2, 2, 73), {"alphas": 12} | options
+    ours = ElasticNetCV(**options).fit(X, y, weights)
+    theirs = linear_model.ElasticNetCV(tol=1e-13, max_iter=10**5, **options).fit(X, y, weights)
+    for name in ("alphas_", "mse_path_", "alpha_", "l1_ratio_", "coef_", "intercept_"):
+        close(getattr(ours, name), getattr(theirs, name), 1e-6)
+
+
+def test_one_standard_error_rule():
+    X, y = regression(80, 30, noise=3)
+    model = LassoCV(rule="1se").fit(X, y)
+    mean, best = model.mse_path_.mean(axis=1), model.mse_path_.mean(axis=1).argmin()
+    assert (
+        model.alpha_ == model.alphas_[mean <= mean[best] + model.mse_path_[best].std(ddof=1) / 5**0.5].max()
+    )
+    assert model.alpha_ > model.alphas_[best]
+
+
+@pytest.mark.parametrize("model", [Lasso(), LassoCV(), LassoCV(solver="working_set"), RidgeCV()])
+def test_constant_target(model):
+    model.fit(regression(30, 4)[0], np.full(30, 0.1))
+    assert not model.coef_.any() and model.intercept_ == 0.1
+
+
+def test_progress_and_refusals(capsys):
+    X, Y = regression(30, 4, targets=2)
+    LassoCV(alphas=10, cv=3, progress=True).fit(X, Y[:, 0])
+    assert "40/40" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="one target"):
+        LassoCV().fit(X, Y)
+    with pytest.raises(ValueError, match="GroupKFold"):
+        LassoCV().fit(X, Y[:, 0], groups=np.arange(30))
+
+
+def twisted(kind):
+    X, y = regression(*{"wide": (14, 40), "square": (14, 13), "wide units": (14, 40)}.get(kind, (25, 5)))
+    if "units" in kind:
+        X[:, :2] *= [1e7, 1e-5]
+    if kind == "twins":
+        X[:, 1] = X[:, 0] + 2
+    if kind == "lone row":
+        X[:, 1] = np.arange(25) == 3
+    return X, y
+
+
+@pytest.mark.parametrize("kind", ["tall", "wide", "square", "units", "wide units", "twins", "lone row"])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+def test_leave_one_out_is_exact_at_tiny_alphas(kind, intercept, hold):
+    (X, y), alphas = twisted(kind), [1e-14, 1e-6, 3.0]
+    weights = np.arange(len(y)) % 5 * 1.0
+    model = RidgeCV(alphas, fit_intercept=intercept, store_cv_results=True).fit(hold(X), y, weights)
+
+    def error(alpha, train, test):
+        fitted = (
+            Ridge(alpha, fit_intercept=intercept).fit(X[train], y[train], weights[train]).predict(X[test])
+        )
+        return (weights[test] * (y[test] - fitted) ** 2)[0]
+
+    close(model.cv_results_, [[error(a, *split) for a in alphas] for split in LeaveOneOut().split(X)], 1e-6)
+    close(model.coef_, Ridge(model.alpha_, fit_intercept=intercept).fit(X, y, weights).coef_, 1e-8)
+
+
+@pytest.mark.parametrize("shape", [(40, 5), (20, 45), (7000, 30)])
+@pytest.mark.parametrize("targets", [None, 1, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {}, {"alpha_per_target": True, "store_cv_results": True}, {"scoring": "r2", "store_cv_results": True},
+        {"scoring": "neg_mean_absolute_error", "alpha_per_target": True}, {"cv": 4},
+        {"cv": TimeSeriesSplit(3), "scoring": "neg_mean_squared_error"}, {"cv": 3, "fit_intercept": False},
+    ],
+)  # fmt: skip
+def test_ridge_matches_scikit_learn(shape, targets, options):
+    X, y = regression(*shape, targets=targets, noise=4)
+    if targets != 3:  # scikit-learn fails or changes shape here
+        options = options | {"alpha_per_target": False}
+    weights, alphas = np.linspace(0.5, 2, len(X)), [0.1, 3, 40, 500]
+    ours, theirs = (kind(alphas, **options).fit(X, y, weights) for kind in (RidgeCV, linear_model.RidgeCV))
+    for name in {"alpha_", "best_score_", "coef_", "intercept_", "cv_results_"} & set(vars(theirs)):
+        close(getattr(ours, name), getattr(theirs, name), 1e-7)
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+def test_ridge_on_tall_sparse_data(cv):
+    X, y = sparse_regression(50_000, 10, 0.1)
+    close(RidgeCV(cv=cv).fit(X, y).best_score_, RidgeCV(cv=cv).fit(X.toarray(), y).best_score_)
