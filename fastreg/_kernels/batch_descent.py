@@ -30,13 +30,10 @@ class Given(NamedTuple):
     unused: int = 0
 
 
-def _fill_slopes(source: Any, theta: Any, slopes: Any) -> None:
-    """Puts X'r at the start of `slopes` and r'r at its end."""
-    raise NotImplementedError("for kernels only")
+@by_type
+def _fill_slopes() -> dict:
+    """_fill_slopes(source, theta, slopes): puts X'r at the start of `slopes` and r'r at its end."""
 
-
-@by_type(_fill_slopes)
-def _fill_slopes_by_type(source: Any, theta: Any, slopes: Any) -> Any:
     def on_gram(source: Any, theta: Any, slopes: Any) -> Any:
         squares = source.total
         for i in range(theta.size):
@@ -57,9 +54,7 @@ def _fill_slopes_by_type(source: Any, theta: Any, slopes: Any) -> Any:
             source.x, source.y, source.y[:0], theta, 0.0, 0, source.y.size, source.buffer, slopes
         )
 
-    return {OnGram: on_gram, OnSamples: on_samples, Given: lambda source, theta, slopes: None}[
-        source.instance_class
-    ]
+    return {OnGram: on_gram, OnSamples: on_samples, Given: lambda source, theta, slopes: None}
 
 
 @kernel

@@ -7,28 +7,46 @@ along a dependency the step is then huge, and stops where the first coefficient 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from .lasso_points import CURRENT, GUESS, copy_point, objective, refresh
 from .lasso_table import (
-    COEF, CURVATURE, FACTOR_ALPHA, FACTOR_SIZE, HIGH, IN_FACTOR, L1, L2, LOW, PULL, STEP, WORK, add_scaled, dot,
+    COEF, CREDIT, FACTOR_ALPHA, FACTOR_SIZE, GRAM, PULL, STEP, TOTAL, WORK, DenseColumns, SparseColumns, Work,
 )  # fmt: skip
-from .policy import helper
+from .pointers import add_scaled, at, clip, copy, dot, larger
+from .policy import by_type, helper
 
 _RIDGE = 1e-13
 _MOST_WORK = 2e9
+_BATCH = 16  # new columns that share one read of the factor
+
+
+class Factor(NamedTuple):
+    rows: Any
+    pitch: int
+    members: Any
+    room: int
 
 
 @helper
-def _remove(factor: Any, members: Any, pull: Any, size: int, position: int) -> None:
+def _is_free(w: Work, j: int) -> bool:
+    return (w.coef[j] != 0) & (w.low[j] < w.coef[j]) & (w.coef[j] < w.high[j])
+
+
+@helper
+def _remove(w: Work, f: Factor, size: int, position: int) -> None:
     """Deletes a column, and rotates the rows below it back into a triangle."""
+    pull, after = at(w.coef, (PULL - COEF) * w.width + position), size - 1 - position
+    w.in_factor[f.members[position]] = 0.0
+    copy(at(f.members, position), at(f.members, position + 1), after)
+    copy(pull, at(pull, 1), after)
     for i in range(size):
-        start = max(position, i - 1)
-        target, source = factor[i, start:], factor[i, start + 1 :]
-        for k in range(size - 1 - start):
-            target[k] = source[k]
+        start = position if i <= position else i - 1
+        copy(at(f.rows, i * f.pitch + start), at(f.rows, i * f.pitch + start + 1), size - 1 - start)
     for i in range(position, size - 1):
-        members[i], pull[i] = members[i + 1], pull[i + 1]
-        upper, lower = factor[i, i:], factor[i + 1, i:]
+        upper, lower = at(f.rows, i * f.pitch + i), at(f.rows, (i + 1) * f.pitch + i)
         length = math.sqrt(upper[0] * upper[0] + lower[0] * lower[0])
         cosine, sine = upper[0] / length, lower[0] / length
         for k in range(size - 1 - i):
@@ -36,70 +54,108 @@ def _remove(factor: Any, members: Any, pull: Any, size: int, position: int) -> N
 
 
 @helper
-def _append(gram: Any, table: Any, alpha: float, factor: Any, members: Any, old: int, size: int) -> None:
-    """Completes the factor for members[old:size], whose rows serve as scratch until their turn."""
-    for start in range(old, size, 16):
-        stop = min(size, start + 16)
-        for new in range(start, stop):
-            for i in range(stop):
-                factor[new, i] = gram[members[new], members[i]]
+def _append(gram: Any, w: Work, f: Factor, alpha: float, start: int, stop: int) -> None:
+    """Completes the factor for members start..stop, whose rows serve as scratch until their turn."""
+    for new in range(start, stop):
+        source = at(gram, f.members[new] * gram.shape[1])
         for i in range(stop):
-            if i >= start:
-                curvature = table[CURVATURE, members[i]]
-                rest = max(factor[i, i], 0.0) + alpha * table[L2, members[i]] + _RIDGE * curvature
-                factor[i, i] = math.sqrt(rest)
-            for new in range(max(start, i + 1), stop):
-                factor[i, new] = factor[new, i] / factor[i, i]
-            for new in range(max(start, i + 1), stop):
-                add_scaled(factor[new, i + 1 :], -factor[i, new], factor[i, i + 1 :], new - i)
+            f.rows[new * f.pitch + i] = source[f.members[i]]
+    for i in range(stop):
+        row, j, first = at(f.rows, i * f.pitch), f.members[i], start
+        if i >= start:
+            row[i], first = math.sqrt(larger(row[i], 0.0) + alpha * w.l2[j] + _RIDGE * w.curvature[j]), i + 1
+        for new in range(first, stop):
+            row[new] = f.rows[new * f.pitch + i] / row[i]
+            add_scaled(at(f.rows, new * f.pitch + i + 1), -row[new], at(row, i + 1), new - i)
 
 
 @helper
-def newton_step(
-    gram: Any, table: Any, state: Any, alpha: float, factor: Any, members: Any, memo: Any
-) -> None:
-    """Moves the coefficients to the optimum for their signs, dropping those that reach 0 or a bound.
-
-    It leaves the state stale.
-    """
-    coef, pull, step, size = table[COEF], table[PULL], table[STEP], int(memo[FACTOR_SIZE])
-    for position in range(size - 1, -1, -1):
-        j = members[position]
-        if not (coef[j] != 0 and table[LOW, j] < coef[j] < table[HIGH, j]):
-            _remove(factor, members, pull, size, position)
-            table[IN_FACTOR, j], size = 0, size - 1
-    old = size
-    for j in range(coef.size):
-        if coef[j] != 0 and table[LOW, j] < coef[j] < table[HIGH, j] and not table[IN_FACTOR, j]:
-            members[size], table[IN_FACTOR, j], size = j, 1, size + 1
-    _append(gram, table, alpha, factor, members, old, size)
+def _step(w: Work, f: Factor, size: int) -> int:
+    """Moves toward the optimum for these signs. Returns the member that hit 0 or a bound first, or -1."""
+    pull, step = at(w.coef, (PULL - COEF) * w.width), at(w.coef, (STEP - COEF) * w.width)
+    copy(step, pull, size)
     for i in range(size):
-        j = members[i]
-        pull[i] = state[j] - alpha * (table[L2, j] * coef[j] + math.copysign(table[L1, j], coef[j]))
-    work, blocker = 0.0, 0
-    while blocker >= 0 and work < _MOST_WORK:
-        for i in range(size):
-            step[i] = pull[i]
-        for i in range(size):
-            step[i] /= factor[i, i]
-            add_scaled(step[i + 1 :], -step[i], factor[i, i + 1 :], size - 1 - i)
-        reach, blocker, wall = 1.0, -1, 0.0
-        for i in range(size - 1, -1, -1):
-            step[i] = (step[i] - dot(factor[i, i + 1 :], step[i + 1 :], size - 1 - i)) / factor[i, i]
-            j = members[i]
-            limit = table[HIGH, j] if step[i] > 0 else table[LOW, j]
-            if table[L1, j] > 0 and (step[i] > 0) != (coef[j] > 0) and (limit > 0) == (step[i] > 0):
-                limit = 0.0
-            if abs(limit - coef[j]) < reach * abs(step[i]):
-                reach, blocker, wall = abs((limit - coef[j]) / step[i]), i, limit
-        for i in range(size):
-            j = members[i]
-            coef[j] = min(max(coef[j] + reach * step[i], table[LOW, j]), table[HIGH, j])
-            pull[i] *= 1 - reach
-        if blocker >= 0:
-            coef[members[blocker]], table[IN_FACTOR, members[blocker]] = wall, 0
-            _remove(factor, members, pull, size, blocker)
+        step[i] /= f.rows[i * f.pitch + i]
+        add_scaled(at(step, i + 1), -step[i], at(f.rows, i * f.pitch + i + 1), size - 1 - i)
+    reach, blocker, wall = 1.0, -1, 0.0
+    for back in range(size):
+        i = size - 1 - back
+        row, j = at(f.rows, i * f.pitch + i), f.members[i]
+        step[i] = change = (step[i] - dot(at(row, 1), at(step, i + 1), back)) / row[0]
+        limit = w.high[j] if change > 0 else w.low[j]
+        if (w.l1[j] > 0) & (limit * w.coef[j] < 0):
+            limit = 0.0
+        if abs(limit - w.coef[j]) < reach * abs(change):
+            reach, blocker, wall = abs((limit - w.coef[j]) / change), i, limit
+    for i in range(size):
+        j = f.members[i]
+        w.coef[j] = wall if i == blocker else clip(w.coef[j] + reach * step[i], w.low[j], w.high[j])
+        pull[i] *= 1 - reach
+    return blocker
+
+
+@helper
+def _newton(gram: Any, w: Work, f: Factor, alpha: float) -> None:
+    """Brings the factor up to date, and steps until no coefficient blocks the way."""
+    size = old = np.int64(w.memo[FACTOR_SIZE])
+    for back in range(old):
+        if not _is_free(w, f.members[old - 1 - back]):
+            _remove(w, f, size, old - 1 - back)
             size -= 1
-        work += 2.0 * size * size
-    memo[FACTOR_SIZE], memo[FACTOR_ALPHA] = size, alpha
-    memo[WORK] += work + (size - old) * size * size / 4
+    old = start = size
+    for j in range(w.width):
+        if _is_free(w, j) & (w.in_factor[j] == 0):
+            f.members[size], w.in_factor[j], size = j, 1.0, size + 1
+        if (size - start == _BATCH) | ((j == w.width - 1) & (size > start)):
+            _append(gram, w, f, alpha, start, size)
+            start = size
+    pull, work = at(w.coef, (PULL - COEF) * w.width), 0.25 * (size - old) * size * size
+    for i in range(size):
+        j = f.members[i]
+        pull[i] = w.state[j] - alpha * (w.l2[j] * w.coef[j] + math.copysign(w.l1[j], w.coef[j]))
+    while True:
+        blocker, work = _step(w, f, size), work + 2.0 * size * size
+        if (blocker < 0) | (work > _MOST_WORK):
+            break
+        _remove(w, f, size, blocker)
+        size -= 1
+    w.memo[FACTOR_SIZE], w.memo[FACTOR_ALPHA] = size, alpha
+    w.memo[WORK] += work + size * w.width
+
+
+def _solve_on_gram(store: Any, w: Work, f: Factor, alpha: float, flips: float, worth: float) -> bool:
+    free = kept = ridge = 0.0
+    for j in range(w.width):
+        if _is_free(w, j):
+            free, kept, ridge = free + 1, kept + w.in_factor[j], ridge + w.l2[j]
+    stale = w.memo[FACTOR_SIZE] - kept
+    restart = (stale > 0.125 * free + 4) | ((ridge > 0) & (w.memo[FACTOR_ALPHA] != alpha))
+    if restart:
+        kept = stale = 0.0
+    cost = (free * free * free - kept * kept * kept) / 6.0 + (stale + 0.5 * flips) * free * free
+    if (free > f.room) | (cost > w.memo[CREDIT] * (worth if w.memo[CREDIT] > 0 else 1.0) + 16 * free * w.width + 5e4):
+        return False
+    if restart:
+        w.memo[FACTOR_SIZE] = 0.0
+        for j in range(w.width):
+            w.in_factor[j] = 0.0
+    before = objective(store, w, CURRENT, alpha)
+    copy_point(w, GUESS, CURRENT)
+    _newton(store, w, f, alpha)
+    refresh(store, w)
+    w.memo[CREDIT] = 0.0
+    if objective(store, w, CURRENT, alpha) <= before + 1e-10 * (before + w.memo[TOTAL]):
+        return True
+    # The factor has lost too much to rounding; sweeps must earn the next attempt.
+    copy_point(w, CURRENT, GUESS)
+    w.memo[CREDIT] = -(cost + 64 * free * w.width + 1e5)
+    return False
+
+
+@by_type
+def solve_exactly() -> dict:
+    """solve_exactly(store, w, factor, alpha, flips, worth): takes a Newton step, on a Gram matrix only,
+    if it costs less than the work of the sweeps since the last, times `worth`.
+    """
+    never = dict.fromkeys((DenseColumns, SparseColumns), lambda store, w, f, alpha, flips, worth: False)
+    return never | {GRAM: _solve_on_gram}

@@ -1,6 +1,6 @@
 """The layout of the arrays that coordinate descent works in, and how it reads each kind of storage.
 
-Every kind keeps a `state` that is affine in the coefficients, so extrapolating it needs no data.
+Every kind keeps a state that is affine in the coefficients, so extrapolating it needs no data.
 """
 
 from __future__ import annotations
@@ -8,22 +8,40 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
-from .policy import by_type, helper
+from .pointers import add_scaled, at, copy, dot
+from .policy import by_type
 from .sparse import Lines, add_line, line_dot
 
 WINDOW = 5  # sweeps between extrapolations
 
-# Rows of `table`, with one column per coefficient. L1 and L2 are per unit of alpha; CURVATURE is x'x
-# and TARGET is x'y. From COEF on, each row has its state in the matching row of `states`.
+# Rows of the table, with one column per coefficient. L1 and L2 are per unit of alpha; CURVATURE is
+# x'x and TARGET is x'y. From COEF on, each row is a point, with its state in a row of the states.
 L1, L2, LOW, HIGH, CURVATURE, TARGET, SLOPE, IN_FACTOR, PULL, STEP, COEF, EARLIER, HISTORY = range(13)
 TABLE_ROWS = HISTORY + WINDOW + 1
 
-# Entries of `memo`, which lasts from call to call.
-TOTAL, FACTOR_SIZE, FACTOR_ALPHA, CREDIT, LAST_ALPHA, EARLIER_ALPHA, WORK, RESUMING = range(8)
-MEMO_SIZE = 8 + WINDOW * (WINDOW + 1)  # the rest is scratch
+# Entries of the memo, which lasts from call to call.
+TOTAL, FACTOR_SIZE, FACTOR_ALPHA, CREDIT, LAST_ALPHA, EARLIER_ALPHA, WORK, RESUMING, SCRATCH = range(9)
+MEMO_SIZE = SCRATCH + WINDOW * (WINDOW + 1)
+
+
+class Work(NamedTuple):
+    """Pointers to those rows."""
+
+    width: int
+    length: int  # of a state
+    l1: Any
+    l2: Any
+    low: Any
+    high: Any
+    curvature: Any
+    target: Any
+    slope: Any
+    in_factor: Any
+    coef: Any
+    state: Any
+    memo: Any
 
 
 class DenseColumns(NamedTuple):
@@ -42,96 +60,52 @@ class SparseColumns(NamedTuple):
 
 
 # A plain 2-D array is a Gram matrix, and its state is the vector of slopes X'r.
+GRAM = np.ndarray
 
 
-@helper
-def dot(a: Any, b: Any, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += a[i] * b[i]
-    return total
-
-
-@helper
-def add_scaled(target: Any, factor: float, source: Any, count: int) -> None:
-    for i in range(count):
-        target[i] += factor * source[i]
-
-
-@helper
-def copy(target: Any, source: Any, count: int) -> None:
-    for i in range(count):
-        target[i] = source[i]
-
-
-def _pick(store: Any, gram: Any, dense: Any, sparse: Any) -> Any:
-    return (
-        gram if isinstance(store, types.Array) else dense if store.instance_class is DenseColumns else sparse
-    )
-
-
-def slope(store: Any, state: Any, j: int) -> float:
-    """x_j'r."""
-    raise NotImplementedError("for kernels only")
-
-
-@by_type(slope)
-def _slope(store: Any, state: Any, j: Any) -> Any:
-    return _pick(
-        store,
-        lambda store, state, j: state[j],
-        lambda store, state, j: dot(store.columns[j], state, state.size),
-        lambda store, state, j: line_dot(store.lines, j, state) - store.shares[j] * state[-1],
-    )
-
-
-def move(store: Any, state: Any, j: int, change: float) -> float:
-    """Updates the state for a change in coefficient j. Returns the work done, in multiply-adds."""
-    raise NotImplementedError("for kernels only")
-
-
-@by_type(move)
-def _move(store: Any, state: Any, j: Any, change: Any) -> Any:
-    def gram(store: Any, state: Any, j: Any, change: Any) -> Any:
-        add_scaled(state, -change, store[j], state.size)
-        return 1.0 * state.size
-
-    def dense(store: Any, state: Any, j: Any, change: Any) -> Any:
-        add_scaled(state, -change, store.columns[j], state.size)
-        return 2.0 * state.size
-
-    def sparse(store: Any, state: Any, j: Any, change: Any) -> Any:
-        add_line(store.lines, j, -change, state)
-        state[-1] -= change * store.shares[j]
-        return 8.0 * (store.lines.starts[j + 1] - store.lines.starts[j])
-
-    return _pick(store, gram, dense, sparse)
-
-
-def reset(store: Any, state: Any, table: Any) -> None:
-    """Sets the state to that of all-zero coefficients."""
-    raise NotImplementedError("for kernels only")
-
-
-@by_type(reset)
-def _reset(store: Any, state: Any, table: Any) -> Any:
-    on_columns = lambda store, state, table: copy(state, store.y, state.size)  # noqa: E731
-    return _pick(
-        store, lambda store, state, table: copy(state, table[TARGET], state.size), on_columns, on_columns
-    )
-
-
-def residual_squares(store: Any, state: Any, coef: Any, table: Any, total: float) -> float:
-    raise NotImplementedError("for kernels only")
-
-
-@by_type(residual_squares)
-def _residual_squares(store: Any, state: Any, coef: Any, table: Any, total: Any) -> Any:
-    return _pick(
-        store,
-        lambda store, state, coef, table, total: (
-            total - dot(coef, table[TARGET], coef.size) - dot(coef, state, coef.size)
+@by_type
+def slope() -> dict:
+    """slope(store, w, j): x_j'r."""
+    return {
+        GRAM: lambda store, w, j: w.state[j],
+        DenseColumns: lambda store, w, j: dot(at(store.columns, j * w.length), w.state, w.length),
+        SparseColumns: lambda store, w, j: (
+            line_dot(store.lines, j, w.state) - at(store.shares, 0)[j] * w.state[w.length - 1]
         ),
-        lambda store, state, coef, table, total: dot(state, state, state.size),
-        lambda store, state, coef, table, total: dot(state, state, state.size) - 2 * state[-1] ** 2,
-    )
+    }
+
+
+@by_type
+def move() -> dict:
+    """move(store, state, length, j, change): follows a change in coefficient j; returns the multiply-adds."""
+
+    def gram(store: Any, state: Any, length: int, j: int, change: float) -> float:
+        add_scaled(state, -change, at(store, j * store.shape[1]), length)
+        return 1.0 * length
+
+    def dense(store: Any, state: Any, length: int, j: int, change: float) -> float:
+        add_scaled(state, -change, at(store.columns, j * length), length)
+        return 2.0 * length
+
+    def sparse(store: Any, state: Any, length: int, j: int, change: float) -> float:
+        state[length - 1] -= change * at(store.shares, 0)[j]
+        return 8.0 * add_line(store.lines, j, -change, state)
+
+    return {GRAM: gram, DenseColumns: dense, SparseColumns: sparse}
+
+
+@by_type
+def reset() -> dict:
+    """reset(store, w): sets the state to that of all-zero coefficients."""
+    columns = dict.fromkeys((DenseColumns, SparseColumns), lambda store, w: copy(w.state, at(store.y, 0), w.length))
+    return columns | {GRAM: lambda store, w: copy(w.state, w.target, w.length)}
+
+
+@by_type
+def residual_squares() -> dict:
+    """residual_squares(store, w, coef, state): r'r."""
+    return {
+        GRAM: lambda store, w, coef, state: w.memo[TOTAL] - dot(coef, w.target, w.width) - dot(coef, state, w.width),
+        DenseColumns: lambda store, w, coef, state: dot(state, state, w.length),
+        SparseColumns: lambda store, w, coef, state: dot(state, state, w.length) - 2 * state[w.length - 1] ** 2,
+    }

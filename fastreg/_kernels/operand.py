@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .simd import CACHE_LINE
+from .policy import inlined
+from .simd import CACHE_LINE, F64, Code, Value, emitted
 
+ROWS_CONTIGUOUS, COLUMNS_CONTIGUOUS, SCATTERED = range(3)
 NO_INDEX = np.empty(0, np.int64)
 NO_VALUES = np.empty(0)
 
@@ -34,6 +36,28 @@ class Operand(NamedTuple):
     itemsize: int
     rows: Axis
     cols: Axis
+
+
+@inlined
+def layout_of(x: Operand) -> int:
+    if x.cols.step == x.itemsize and x.cols.picks.size == 0 and x.cols.size > 1:
+        return ROWS_CONTIGUOUS
+    return COLUMNS_CONTIGUOUS if x.rows.step == x.itemsize and x.rows.picks.size == 0 else SCATTERED
+
+
+@inlined
+def offset_of(axis: Axis, position: int) -> int:
+    return axis.step * (axis.picks[position] if axis.picks.size else position)
+
+
+@emitted
+def read_number(code: Code, address: Value, itemsize: Value) -> Value:
+    number = code.variable(code.constant(0, F64))
+    for stored in code.float_types(itemsize):
+        number.store(code.at(address, stored).load().to(F64))
+    return number.load()
+
+
 
 
 class View:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .operand import Axis, Operand, aligned_zeros
-from .policy import helper, inlined
-from .simd import CACHE_LINE, F32, F64, VECTOR_BYTES, Code, Pointer, Value, emitted, size_of
+from .operand import COLUMNS_CONTIGUOUS, ROWS_CONTIGUOUS, SCATTERED, Axis, Operand, aligned_zeros, layout_of, offset_of, read_number
+from .policy import helper
+from .prefetch import paced
+from .simd import F32, F64, VECTOR_BYTES, Code, Pointer, Value, emitted, size_of
 
-ROWS_CONTIGUOUS, COLUMNS_CONTIGUOUS, SCATTERED = range(3)
+_PLAIN = 3  # added to a layout when the rows have no picks, shift or scale
 _SPARE_ROWS = 2  # keeps the panels out of each other's cache sets
-_STRIP = 16  # rows copied at a time, so that a C-order source is read almost in sequence
+_STRIP = 32  # rows copied at a time, so that a C-order source is read almost in sequence
 
 
 class Scratch(NamedTuple):
@@ -22,7 +23,7 @@ class Scratch(NamedTuple):
     panels: NDArray[Any]
     offsets: NDArray[np.int64]  # byte offsets of the block's rows, then of its columns
     affine: NDArray[np.float64]  # their shifts and scales
-    upcoming: NDArray[np.int64]  # addresses of the cache lines of the next block
+    queues: NDArray[np.int64]  # for prefetching
 
 
 def allocate_scratch(threads: int, rows: int, panels: int, dtype: Any) -> Scratch:
@@ -55,126 +56,85 @@ def _transposed(code: Code, columns: list[Pointer], depth: int) -> list[Value]:
 
 @emitted
 def _pack_panel(
-    code: Code,
-    panel: Pointer,
-    address: Value,
-    itemsize: Value,
-    layout: Value,
-    start: Value,
-    stop: Value,
-    column: Value,
-    width: Value,
-    offsets: Pointer,
-    affine: Pointer,
-    pitch: Value,
-) -> None:
-    lanes = VECTOR_BYTES // size_of(panel.scalar)
-    for stored in code.float_types(itemsize):
+    code: Code, panel: Pointer, x: Any, mode: Value, start: Value, stop: Value, row: Value, column: Value,
+    width: Value, offsets: Pointer, affine: Pointer, pitch: Value, queue: Pointer,
+) -> None:  # fmt: skip
+    """Packs rows start..stop of one panel: a multiple of 4, unless the mode is SCATTERED."""
+    lanes, prefetch = VECTOR_BYTES // size_of(panel.scalar), paced(code, queue, stop - start, 1)
+    for stored in code.float_types(x.itemsize):
         work = F32 if stored == F32 == panel.scalar else F64
         shift, scale = ((affine + pitch * part + column).load(lanes).to(work) for part in (2, 3))
-
-        def put(
-            row: Value, values: Value, work: Any = work, shift: Value = shift, scale: Value = scale
-        ) -> None:
-            values = (values.to(work) - shift - affine[row].to(work)) * scale * affine[pitch + row].to(work)
-            (panel + row * lanes).store(values.to(panel.scalar))
-
-        origin = code.at(address, stored)
-        for case in code.cases(layout, (ROWS_CONTIGUOUS, COLUMNS_CONTIGUOUS, SCATTERED)):
-            columns = [origin.moved(offsets[pitch + column + lane]) for lane in range(lanes)]
-            if case == ROWS_CONTIGUOUS:
-                present = code.first_lanes(width, lanes)
-                with code.loop(start, stop) as row:
-                    put(row, columns[0].moved(offsets[row]).load(lanes, present))
-            elif case == COLUMNS_CONTIGUOUS:
-                depth = 16 // size_of(stored)
-                with code.loop(start, stop, depth) as row:
-                    sources = [source.moved(offsets[row]) for source in columns]
-                    for i, values in enumerate(_transposed(code, sources, depth)):
-                        put(row + i, values)
-            else:
-                with code.loop(start, stop) as row:
-                    put(row, code.vector([source.moved(offsets[row]).load() for source in columns]))
-
-
-@inlined
-def layout_of(x: Operand) -> int:
-    if x.cols.step == x.itemsize and x.cols.picks.size == 0 and x.cols.size > 1:
-        return ROWS_CONTIGUOUS
-    return COLUMNS_CONTIGUOUS if x.rows.step == x.itemsize and x.rows.picks.size == 0 else SCATTERED
-
-
-@inlined
-def offset_of(axis: Axis, position: int) -> int:
-    return axis.step * (axis.picks[position] if axis.picks.size else position)
+        modes = ROWS_CONTIGUOUS, COLUMNS_CONTIGUOUS, SCATTERED, _PLAIN + ROWS_CONTIGUOUS, _PLAIN + COLUMNS_CONTIGUOUS
+        for case in code.cases(mode, modes):
+            plain, layout = divmod(case, _PLAIN)
+            columns = [code.at(x.address, stored).moved(offsets[pitch + column + lane]) for lane in range(lanes)]
+            present = code.first_lanes(width, lanes)
+            group = {ROWS_CONTIGUOUS: 2, COLUMNS_CONTIGUOUS: 16 // size_of(stored), SCATTERED: 1}[layout]
+            with code.loop(start, stop, group) as k:
+                prefetch(k - start)
+                places = [(row + k + i) * x.rows.step if plain else offsets[k + i] for i in range(group)]
+                if layout == ROWS_CONTIGUOUS:
+                    vectors = [columns[0].moved(place).load(lanes, present) for place in places]
+                elif layout == COLUMNS_CONTIGUOUS:
+                    vectors = _transposed(code, [source.moved(places[0]) for source in columns], group)
+                else:
+                    vectors = [code.vector([source.moved(places[0]).load() for source in columns])]
+                for i, vector in enumerate(vectors):
+                    values = vector.to(work) - shift
+                    if not plain:
+                        values = (values - affine[k + i].to(work)) * affine[pitch + k + i].to(work)
+                    (panel + (k + i) * lanes).store((values * scale).to(panel.scalar))
 
 
 @helper
-def read_axis(axis: Axis, first: int, count: int, offsets: Any, shift: Any, scale: Any) -> None:
+def _read_axis(axis: Axis, first: int, count: int, offsets: Any, shift: Any, scale: Any) -> None:
     """Spells out a stretch of an axis."""
     for i in range(count):
-        at = np.uint64(first + i)
-        offsets[i] = axis.step * (axis.picks[at] if axis.picks.size else first + i)
-        shift[i] = axis.shift[at] if axis.shift.size else 0.0
-        scale[i] = axis.scale[at] if axis.scale.size else 1.0
+        offsets[i], shift[i], scale[i] = axis.step * (first + i), 0.0, 1.0
+    for i in range(count if axis.picks.size else 0):
+        offsets[i] = axis.step * axis.picks[first:][i]
+    for i in range(count if axis.shift.size else 0):
+        shift[i] = axis.shift[first:][i]
+    for i in range(count if axis.scale.size else 0):
+        scale[i] = axis.scale[first:][i]
 
 
 @helper
 def pack(
-    x: Operand, row: int, rows: int, col: int, cols: int, panels: Any, offsets: Any, affine: Any
-) -> None:
-    """Packs x[row : row + rows, col : col + cols]. Lanes past the last column hold no meaning."""
-    lanes, pitch, layout = panels.shape[2], offsets.shape[1], layout_of(x)
-    read_axis(x.rows, row, rows, offsets[0], affine[0], affine[1])
-    read_axis(x.cols, col, cols, offsets[1], affine[2], affine[3])
-    for spare in range(cols, cols + lanes):
-        offsets[1, spare], affine[2, spare], affine[3, spare] = offsets[1, 0], 0.0, 0.0
-    start = 0
-    while start < rows:
-        stop, mode = min(rows, start + _STRIP), layout
-        if layout == COLUMNS_CONTIGUOUS:
-            stop, mode = (rows & -4, layout) if start + 4 <= rows else (rows, SCATTERED)
-        for panel in range((cols + lanes - 1) // lanes):
-            left = panel * lanes
-            _pack_panel(
-                panels[panel],
-                x.address,
-                x.itemsize,
-                mode,
-                start,
-                stop,
-                left,
-                cols - left,
-                offsets,
-                affine,
-                pitch,
-            )
-        start = stop
+    x: Operand, tail: Operand, row: int, rows: int, col: int, cols: int, panels: Any, offsets: Any, affine: Any,
+    queue: Any,
+) -> None:  # fmt: skip
+    """Packs a block of [x, tail, ones]; the last two take the row scale of x.
 
-
-@emitted
-def read_number(code: Code, address: Value, itemsize: Value) -> Value:
-    number = code.variable(code.constant(0, F64))
-    for stored in code.float_types(itemsize):
-        number.store(code.at(address, stored).load().to(F64))
-    return number.load()
-
-
-@helper
-def list_cache_lines(x: Operand, row: int, rows: int, col: int, cols: int, lines: Any, count: int) -> int:
-    """Appends the addresses that packing this block will read, for a busy loop to prefetch."""
+    Lanes past the last column hold no meaning. An odd number of rows gets a row of zeros after it.
+    """
+    own, lanes, pitch = max(0, min(cols, x.cols.size - col)), panels.shape[2], offsets.shape[1]
     layout = layout_of(x)
-    if layout == SCATTERED or rows <= 0:
-        return count
-    major, first, size, skip, length = x.rows, row, rows, col * x.itemsize, cols * x.itemsize
-    if layout == COLUMNS_CONTIGUOUS:
-        major, first, size, skip, length = x.cols, col, cols, row * x.itemsize, rows * x.itemsize
-    if major.step == length and major.picks.size == 0:
-        size, length = 1, size * length
-    for position in range(first, first + size):
-        start = x.address + offset_of(major, position) + skip
-        needed = min(lines.size - 1 - count, (start % CACHE_LINE + length + CACHE_LINE - 1) // CACHE_LINE)
-        for line in range(needed):
-            lines[np.uint64(count + line)] = start + line * CACHE_LINE
-        count += needed
-    return count
+    whole = 0 if layout == SCATTERED else rows & -4
+    plain = whole == rows and x.rows.picks.size + x.rows.shift.size + x.rows.scale.size == 0
+    _read_axis(x.rows, row, 0 if plain else rows, offsets[0], affine[0], affine[1])
+    _read_axis(x.cols, col, own, offsets[1], affine[2], affine[3])
+    for spare in range(own, own + lanes):
+        offsets[1, spare], affine[2, spare], affine[3, spare] = offsets[1, 0], 0.0, 0.0
+    start, strip = 0, rows if layout == COLUMNS_CONTIGUOUS or own <= 32 else _STRIP
+    while start < rows:
+        mode = layout + _PLAIN * plain if start < whole else SCATTERED
+        stop = min(whole if start < whole else rows, start + strip)
+        for panel in range((own + lanes - 1) // lanes):
+            left = panel * lanes
+            _pack_panel(panels[panel], x, mode, start, stop, row, left, own - left, offsets, affine, pitch, queue)
+        start = stop
+    for j in range(own, cols):
+        target, lane, extra = panels[j // lanes], np.uint64(j % lanes), col + j - x.cols.size
+        if extra == tail.cols.size:
+            for k in range(rows):
+                target[k, lane] = 1.0 if plain else affine[1, k]
+            continue
+        address = tail.address + offset_of(tail.cols, extra) + row * tail.rows.step
+        shift, scale = tail.cols.shift[extra], tail.cols.scale[extra]
+        for k in range(rows):
+            value = (read_number(address + k * tail.rows.step, tail.itemsize) - shift) * scale
+            target[k, lane] = value if plain else value * affine[1, k]
+    for panel in range((cols + lanes - 1) // lanes if rows % 2 else 0):
+        for spare in range(lanes):
+            panels[panel, rows, spare] = 0

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .launch import Threaded, thread_count
-from .operand import NO_VALUES, Operand, View, canonical, round_up
-from .pack import COLUMNS_CONTIGUOUS, ROWS_CONTIGUOUS, SCATTERED, layout_of
+from .operand import COLUMNS_CONTIGUOUS, NO_VALUES, ROWS_CONTIGUOUS, SCATTERED, Operand, View, canonical, layout_of, read_number, offset_of, round_up
 from .policy import helper
 from .simd import F64, VECTOR_BYTES, Code, Pointer, Value, emitted
 
 LANES = VECTOR_BYTES // 8
 _PASS_WORK = 10  # reading one entry takes as long as this many multiply-adds
+_COPY_ROWS = 32
 
 
 def _offset(code: Code, axis: Any, position: Value) -> Value:
@@ -270,3 +270,18 @@ def sample_gradient(
     _gradient_tasks(count, threads, 2 * work, x.operand, *vectors, float(intercept), height, buffers, out)
     total = out.sum(axis=0)
     return total[:p], total[-2], total[-1]
+
+
+@Threaded
+def _copy_tasks(first: int, stop: int, slot: int, x: Operand, out: Any) -> None:
+    for top in range(first * _COPY_ROWS, min(x.rows.size, stop * _COPY_ROWS), 8):
+        for j in range(x.cols.size):
+            start, target = x.address + offset_of(x.cols, j) + top * x.rows.step, out[j, top:]
+            for i in range(min(8, x.rows.size - top)):
+                target[i] = read_number(start + i * x.rows.step, x.itemsize)
+
+
+def copy_columns(x: View, out: NDArray[np.float64]) -> None:
+    """Writes each picked column, unshifted, to a row of `out`."""
+    work = 10.0 * _PASS_WORK * out.size
+    _copy_tasks(-(-x.shape[0] // _COPY_ROWS), thread_count(work), work, x.operand, out)

@@ -11,11 +11,15 @@ import uuid
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import types
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
@@ -66,13 +70,40 @@ class _KernelCache(FunctionCache):
                     other.unlink()
 
 
+class _Fragment(JITCodeLibrary):
+    """A helper's code, left as it is until a kernel links it in.
+
+    numba would optimise it and make machine code again at each level of calls, which doubles the
+    time of a first fit.
+    """
+
+    codegen = SimpleNamespace(get_env_name=lambda description: description.env_name, set_env=lambda *_: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _FragmentCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Fragment(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 def _jit(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
     # numba would compile a callee again for each constant that it is given.
     template = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, keywords: template(
-        tuple(map(types.unliteral, args)), keywords
-    )
+    dispatcher.get_call_template = lambda args, keywords: template(tuple(map(types.unliteral, args)), keywords)
     return dispatcher
 
 
@@ -87,14 +118,23 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
 # Callers allocate every buffer, so serial code runs without reference counting (_nrt).
 kernel: Callable[..., Any] = partial(_compile, _nrt=False)
 # These two are called by address, from compiled code alone.
-addressed: Callable[..., Any] = partial(_compile, _nrt=False, no_cpython_wrapper=True)
+addressed: Callable[..., Any] = partial(_compile, no_rewrites=True, _nrt=False, no_cpython_wrapper=True)
 parallel_kernel: Callable[..., Any] = partial(_compile, parallel=True, no_cpython_wrapper=True)
 # A helper is called by kernels only, and is cached as a part of them.
-helper: Callable[..., Any] = partial(_jit, _nrt=False, no_cpython_wrapper=True)
-inlined: Callable[..., Any] = partial(_jit, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+_HELPER: dict[str, Any] = {"_nrt": False, "no_rewrites": True, "pipeline_class": _FragmentCompiler}
+helper: Callable[..., Any] = partial(_jit, no_cpython_wrapper=True, **_HELPER)
+inlined: Callable[..., Any] = partial(helper, forceinline=True)
 
 
-def by_type(stub: Callable[..., Any]) -> Callable[..., Any]:
-    """Registers a function that picks the implementation of `stub` from its argument types."""
-    options = _OPTIONS | {"_nrt": False, "forceinline": True}
-    return numba.extending.overload(stub, jit_options=options, strict=False)
+def by_type(implementations: Callable[[], dict[type, Callable[..., Any]]]) -> Callable[..., Any]:
+    """Makes a helper from a table of implementations, chosen by the class of the first argument."""
+    table = implementations()
+
+    def stub(*args: Any) -> Any:
+        raise TypeError(f"{implementations.__name__} can only be called from a kernel")
+
+    @numba.extending.overload(stub, jit_options=_OPTIONS | _HELPER | {"forceinline": True}, strict=False)
+    def choose(*args: Any) -> Any:
+        return table[np.ndarray if isinstance(args[0], types.Array) else args[0].instance_class]
+
+    return stub

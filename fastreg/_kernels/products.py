@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from . import prefetch
 from .launch import Threaded, thread_count
 from .operand import Operand, View, round_up
-from .pack import Scratch, allocate_scratch, list_cache_lines, offset_of, pack, read_number
+from .pack import Scratch, allocate_scratch, pack
 from .policy import helper, inlined, kernel
 from .simd import F64, VECTOR_BYTES, Code, Pointer, Value, emitted, size_of
 
 _TILE_ROWS, _TILE_PANELS = 4, 3  # 12 accumulators and 4 operands fill 16 vector registers
-_PACE_BITS = 10
 _NO_TAIL = View(np.empty((1, 0)))
 
 
@@ -34,81 +34,46 @@ class Plan(NamedTuple):
 @emitted
 def _tile(
     code: Code, out: Pointer, corner: Value, pitch: Value, panels: Pointer, a_start: Value, b_start: Value,
-    panel_size: Value, count: Value, depth: Value, upcoming: Pointer, progress: Value, pace: Value,
+    panel_size: Value, count: Value, depth: Value, queue: Pointer,
 ) -> None:  # fmt: skip
     """Adds 4 columns of A times `count` panels of B to `out`, and prefetches while it computes."""
     lanes = VECTOR_BYTES // size_of(panels.scalar)
-    zero = code.constant(0, panels.scalar, lanes)
+    zero, fetch = code.constant(0, panels.scalar, lanes), prefetch.paced(code, queue, depth, 2)
     for width in code.cases(count, range(1, _TILE_PANELS + 1)):
-        sums = [[code.variable(zero) for _ in range(width)] for _ in range(_TILE_ROWS)]
+        # Two rows a turn. A narrow tile sums them apart, or it would wait on its own results.
+        copies = 2 if width == 1 else 1
+        sums = [[[code.variable(zero) for _ in range(copies)] for _ in range(width)] for _ in range(_TILE_ROWS)]
         a, b = panels + a_start, [panels + b_start + panel_size * j for j in range(width)]
-        with code.loop(0, depth) as k:
-            code.at(upcoming[(progress + k * pace) >> _PACE_BITS], F64).prefetch()
-            right = [(panel + k * lanes).load(lanes) for panel in b]
-            for i, row in enumerate(sums):
-                left = a[k * lanes + i]
-                for total, values in zip(row, right, strict=True):
-                    total.increase(values * left)
+        with code.loop(0, depth, 2) as pair:
+            fetch(pair)
+            for parity in (0, 1):
+                at = (pair + parity) * lanes
+                right = [(panel + at).load(lanes) for panel in b]
+                for i, row in enumerate(sums):
+                    left = a[at + i]
+                    for totals, values in zip(row, right, strict=True):
+                        totals[parity % copies].increase(values * left)
         for i, row in enumerate(sums):
-            for j, total in enumerate(row):
-                (out + corner + pitch * i + j * lanes).increase(total.load(lanes).to(F64))
+            for j, totals in enumerate(row):
+                for total in totals:
+                    (out + corner + pitch * i + j * lanes).increase(total.load(lanes).to(F64))
 
 
 @helper
 def _multiply_panels(
     out: Any, a_col: int, a_cols: int, b_col: int, b_cols: int, panels: Any, b_panel: int, depth: int,
-    upcoming: Any, lines: int,
+    queue: Any,
 ) -> None:  # fmt: skip
     """Adds the product of two packed blocks; b_panel == 0 asks for the upper triangle of A'A."""
     lanes, pitch = panels.shape[2], out.shape[1]
     panel_size, b_panels = panels.shape[1] * lanes, (b_cols + lanes - 1) // lanes
-    tiles = 0
-    for right in range(0, b_panels, _TILE_PANELS):
-        bottom = a_cols if b_panel else min(a_cols, (right + _TILE_PANELS) * lanes)
-        tiles += (bottom + _TILE_ROWS - 1) // _TILE_ROWS
-    progress, pace = 0, (lines << _PACE_BITS) // (tiles * depth)
-    for right in range(0, b_panels, _TILE_PANELS):
-        stop = min(b_panels, right + _TILE_PANELS)
+    # The short group of panels comes first, where the triangle is lowest.
+    for stop in range((b_panels - 1) % _TILE_PANELS + 1, b_panels + 1, _TILE_PANELS):
         for i in range(0, a_cols if b_panel else min(a_cols, stop * lanes), _TILE_ROWS):
-            first = right if b_panel else max(right, i // lanes)
+            first = max(stop - _TILE_PANELS, 0 if b_panel else i // lanes)
             corner = (a_col + i) * pitch + b_col + first * lanes
             a_start, b_start = i // lanes * panel_size + i % lanes, (b_panel + first) * panel_size
-            _tile(
-                out, corner, pitch, panels, a_start, b_start, panel_size, stop - first, depth,
-                upcoming, progress, pace,
-            )  # fmt: skip
-            progress += pace * depth
-
-
-@helper
-def _pack_with_tail(
-    x: Operand,
-    tail: Operand,
-    row: int,
-    rows: int,
-    col: int,
-    cols: int,
-    panels: Any,
-    offsets: Any,
-    affine: Any,
-) -> None:
-    """Packs a block of [x, tail, ones]; the last two take the row scale of x."""
-    own, lanes = max(0, min(cols, x.cols.size - col)), panels.shape[2]
-    pack(x, row, rows, col, own, panels, offsets, affine)
-    for j in range(own, cols):
-        target, lane, extra = panels[j // lanes], np.uint64(j % lanes), col + j - x.cols.size
-        if extra == tail.cols.size:
-            for k in range(rows):
-                target[k, lane] = affine[1, k]
-            continue
-        start, shift, scale = (
-            tail.address + offset_of(tail.cols, extra),
-            tail.cols.shift[extra],
-            tail.cols.scale[extra],
-        )
-        for k in range(rows):
-            value = read_number(start + offset_of(tail.rows, row + k), tail.itemsize)
-            target[k, lane] = (value - shift) * (scale * affine[1, k])
+            _tile(out, corner, pitch, panels, a_start, b_start, panel_size, stop - first, depth, queue)
 
 
 @inlined
@@ -136,26 +101,27 @@ def _product_tasks(
     out: Any,
 ) -> None:
     panels, offsets, affine = scratch.panels[slot], scratch.offsets[slot], scratch.affine[slot]
-    upcoming, n = scratch.upcoming[slot], a.rows.size
+    queue, n, lanes = scratch.queues[slot], a.rows.size, scratch.panels.shape[3]
     for task in range(first, stop):
         chunk, start, end, a_col, b_col = _locate(plan, task, n)
         a_cols, b_cols = min(plan.a_block, plan.a_width - a_col), min(plan.b_block, plan.b_width - b_col)
-        b_panel = 0 if plan.symmetric and a_col == b_col else plan.a_block // panels.shape[2]
+        b_panel = 0 if plan.symmetric and a_col == b_col else plan.a_block // lanes
+        tiles = (a_cols + _TILE_ROWS - 1) // _TILE_ROWS * ((b_cols - 1) // (_TILE_PANELS * lanes) + 1)
+        ticks = (a_cols + b_cols) // lanes + 2 * tiles if b_panel else a_cols // lanes + tiles + 3
         for row in range(start, end, plan.depth):
             rows = min(plan.depth, end - row)
-            _pack_with_tail(a, tail, row, rows, a_col, a_cols, panels, offsets, affine)
-            if b_panel:
-                _pack_with_tail(b, tail, row, rows, b_col, b_cols, panels[b_panel:], offsets, affine)
             next_row, next_end, next_a, next_b = row + rows, end, a_col, b_col
             if next_row == end:
                 _, next_row, next_end, next_a, next_b = _locate(plan, task + 1, n)
-            ahead, lines = min(plan.depth, next_end - next_row), 0
-            upcoming[0] = a.address
-            for x, col, cols in ((b, next_b, plan.b_block), (a, next_a, plan.a_block if b_panel else 0)):
-                cols = min(cols, x.cols.size - col)
-                if cols > 0:
-                    lines = list_cache_lines(x, next_row, ahead, col, cols, upcoming, lines)
-            _multiply_panels(out[chunk], a_col, a_cols, b_col, b_cols, panels, b_panel, rows, upcoming, lines)
+            ahead = min(plan.depth, next_end - next_row)
+            prefetch.clear(queue)
+            prefetch.enqueue(queue, b, next_row, ahead, next_b, plan.b_block)
+            prefetch.enqueue(queue, a, next_row, ahead, next_a, plan.a_block if b_panel else 0)
+            prefetch.spread_over(queue, rows * ticks)
+            pack(a, tail, row, rows, a_col, a_cols, panels, offsets, affine, queue)
+            if b_panel:
+                pack(b, tail, row, rows, b_col, b_cols, panels[b_panel:], offsets, affine, queue)
+            _multiply_panels(out[chunk], a_col, a_cols, b_col, b_cols, panels, b_panel, rows, queue)
 
 
 @kernel
@@ -184,13 +150,16 @@ def _run(
     itemsize = np.dtype(dtype).itemsize
     lanes = VECTOR_BYTES // itemsize
     if symmetric:
-        a_block = b_block = _even_block(a_width, 512 if n > 8 * a_width else 256, lanes)
+        a_block = b_block = _even_block(a_width, 512 if n > 8 * a_width else 192, lanes)
         packed = a_block
     else:
         a_block = _even_block(a_width, 192, lanes)
-        b_block = _even_block(b_width, 96, _TILE_PANELS * lanes)
+        b_block = _even_block(b_width, 96 if a_width <= 32 else 240, _TILE_PANELS * lanes)
         packed = a_block + b_block
-    depth = min(n, 512 if packed <= 32 else 256)
+    depth = 512 if packed <= 32 else 256
+    if not symmetric and a_width <= 32:  # bound by memory, which likes long runs along the layout
+        depth = 64 if b.operand.cols.step == b.operand.itemsize else 512
+    depth = min(n, depth)
     corners = [
         (i, j) for i in range(0, a_width, a_block) for j in range(i if symmetric else 0, b_width, b_block)
     ]

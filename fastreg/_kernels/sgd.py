@@ -1,4 +1,4 @@
-"""Per-sample updates for the squared loss. The intercept is one more coefficient, after the last column."""
+"""Per-sample updates for the squared loss. The intercept is one more coefficient, on a column of zeros with centre -1."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .operand import Operand
 from .passes import LANES
+from .pointers import add_scaled, at, clip
 from .policy import by_type, inlined, kernel
-from .simd import CACHE_LINE, F64, Code, Pointer, Value, emitted
-from .sparse import Lines
+from .simd import F64, Code, Pointer, Value, emitted
+from .sparse import Lines, add_line
 
 # Rows of `table`, with one column per coefficient, padded to whole vectors. A sample is read into
 # ROW as (x - CENTRE) * SCALE. PAID is the L1 penalty applied so far (Tsuruoka's cumulative method),
@@ -20,10 +22,10 @@ COEF, ROW, CENTRE, SCALE, L1, L2, PAID, SUM, SEEN_RATES, SEEN_COUNT = range(10)
 TABLE_ROWS = 10
 
 # Entries of `clock`: the number of the next update, the sum of the rates, the count of averaged
-# iterates, and the weighted squared error of each sample just before its update.
-TIME, RATES, AVERAGED, SQUARES = range(4)
+# iterates, and the weighted squared error of each sample just before its update; the last norm.
+TIME, RATES, AVERAGED, SQUARES, NORM = range(5)
 
-_AHEAD = 12  # samples between a prefetch and its use
+_AHEAD = 24  # samples between a prefetch and its use
 
 
 class Schedule(NamedTuple):
@@ -44,51 +46,67 @@ class ExpandedRows(NamedTuple):
     """Sparse rows, each written out in full so that it can be centred."""
 
     lines: Lines
+    buffer: NDArray[np.float64]  # zeros
+    operand: Operand  # that buffer, as a row
+
+
+class SparseRows(NamedTuple):
+    """Sparse rows, whose updates touch only their own columns."""
+
+    lines: Lines
+    width: int
+
+
+def _updated(table: Pointer, pitch: Value, j: Value, rate: Value, update: Value) -> Value:
+    coef, row, l2 = ((table + pitch * part + j).load(LANES) for part in (COEF, ROW, L2))
+    kept = l2.like(1.0) - l2 * rate
+    coef = coef * (kept > 0).choose(kept, 0) + row * update
+    (table + j).store(coef)
+    return coef
 
 
 @emitted
-def _read_dense(code: Code, x: Any, row: Value, later: Value, table: Pointer, pitch: Value) -> None:
-    out, centre, scale = (table + pitch * part for part in (ROW, CENTRE, SCALE))
+def _apply_update(code: Code, table: Pointer, pitch: Value, rate: Value, update: Value) -> None:
+    with code.loop(0, pitch, LANES) as j:
+        _updated(table, pitch, j, rate, update)
+
+
+@emitted
+def _next_sample(
+    code: Code, x: Any, row: Value, later: Value, table: Pointer, pitch: Value, rate: Value, update: Value, norm: Pointer
+) -> Value:
+    """In one sweep: applies the last sample's update, reads the next, and sums its fit and its norm."""
+    fitted, squares = (code.variable(code.constant(0, F64, LANES)) for _ in range(2))
+
+    def take(j: Value, values: Value) -> None:
+        coef = _updated(table, pitch, j, rate, update)
+        values = (values.to(F64) - (table + pitch * CENTRE + j).load(LANES)) * (table + pitch * SCALE + j).load(LANES)
+        (table + pitch * ROW + j).store(values)
+        fitted.increase(values * coef)
+        squares.increase(values * values)
+
     for stored in code.float_types(x.itemsize):
         source, ahead = (code.at(x.address, stored).moved(at * x.rows.step) for at in (row, later))
-        contiguous = x.cols.step.equals(x.itemsize)
-        whole = contiguous.choose(x.cols.size & -LANES, 0)
-        with code.when(contiguous):
-            with code.loop(0, x.cols.size * x.itemsize + (CACHE_LINE - 1), CACHE_LINE) as offset:
-                ahead.moved(offset).prefetch()
-            with code.loop(0, whole, LANES) as j:
-                (out + j).store(
-                    ((source + j).load(LANES).to(F64) - (centre + j).load(LANES)) * (scale + j).load(LANES)
-                )
-        with code.loop(whole, x.cols.size, LANES) as j:
-            # Lanes past the last column read it again, and keep what they held.
-            places = [((j + k) < x.cols.size).choose(j + k, j) * x.cols.step for k in range(LANES)]
-            values = code.vector([source.moved(place).load() for place in places]).to(F64)
-            values = (values - (centre + j).load(LANES)) * (scale + j).load(LANES)
-            (out + j).store(code.first_lanes(x.cols.size - j, LANES).choose(values, (out + j).load(LANES)))
+        for contiguous in code.cases(x.cols.step.equals(x.itemsize).choose(pitch.like(1), 0), (1, 0)):
+            whole = x.cols.size & -LANES if contiguous else pitch.like(0)
+            with code.loop(0, whole, LANES, as_written=True) as j:
+                (ahead + j).prefetch()
+                take(j, (source + j).load(LANES))
+            with code.loop(whole, pitch, LANES, as_written=True) as j:
+                present = code.first_lanes(x.cols.size - j, LANES)
+                if contiguous:
+                    (ahead + x.cols.size).prefetch()
+                    take(j, (source + j).load(LANES, present))
+                else:
+                    places = [((j + k) < x.cols.size).choose(j + k, 0) * x.cols.step for k in range(LANES)]
+                    take(j, present.choose(code.vector([source.moved(place).load() for place in places]), 0))
+    norm.store(squares.load(LANES).fold(Value.__add__))
+    return fitted.load(LANES).fold(Value.__add__)
 
 
 @emitted
 def _prefetch(code: Code, array: Pointer, index: Value) -> None:
     (array + index).prefetch()
-
-
-@emitted
-def _row_times(code: Code, table: Pointer, pitch: Value, other: Value) -> Value:
-    sums = [code.variable(code.constant(0, F64, LANES)) for _ in range(2)]
-    with code.loop(0, pitch, 2 * LANES) as j:
-        for k, total in enumerate(sums):
-            at = table + j + k * LANES
-            total.increase((at + pitch * ROW).load(LANES) * (at + pitch * other).load(LANES))
-    return (sums[0].load(LANES) + sums[1].load(LANES)).fold(Value.__add__)
-
-
-@emitted
-def _add_row(code: Code, table: Pointer, pitch: Value, rate: Value, update: Value) -> None:
-    with code.loop(0, pitch, LANES) as j:
-        coef, row, l2 = ((table + pitch * part + j).load(LANES) for part in (COEF, ROW, L2))
-        kept = l2.like(1.0) - l2 * rate
-        (table + j).store(coef * (kept > 0).choose(kept, 0) + row * update)
 
 
 @inlined
@@ -109,111 +127,93 @@ def _catch_up(table: Any, j: int, rates: float, averaged: float) -> None:
     table[SEEN_RATES, j], table[SEEN_COUNT, j] = rates, averaged
 
 
-def _look(
-    x: Any, row: int, later: int, table: Any, last: int, rates: float, averaged: float
-) -> tuple[float, float]:
-    """Reads a sample, and returns its fitted value and its squared norm."""
-    raise NotImplementedError("for kernels only")
+@by_type
+def _look() -> dict:
+    """_look(x, row, later, table, clock, rate, update): reads a sample, and returns its fitted value.
 
+    Its squared norm goes to the clock. A full row first applies the update that is pending.
+    """
 
-@by_type(_look)
-def _look_by_type(x: Any, row: Any, later: Any, table: Any, last: Any, rates: Any, averaged: Any) -> Any:
-    def dense(x: Any, row: Any, later: Any, table: Any, last: Any, rates: Any, averaged: Any) -> Any:
-        _read_dense(x, row, later, table, table.shape[1])
-        return _row_times(table, table.shape[1], COEF), _row_times(table, table.shape[1], ROW)
+    def dense(x: Any, row: int, later: int, table: Any, clock: Any, rate: float, update: float) -> float:
+        return _next_sample(x, row, later, table, table.shape[1], rate, update, at(clock, NORM))
 
-    def expanded(x: Any, row: Any, later: Any, table: Any, last: Any, rates: Any, averaged: Any) -> Any:
-        for j in range(last):
-            table[ROW, j] = -table[CENTRE, j] * table[SCALE, j]
-        for at in range(x.lines.starts[row], x.lines.starts[row + 1]):
-            j = x.lines.indices[at]
-            table[ROW, j] = (x.lines.values[at] - table[CENTRE, j]) * table[SCALE, j]
-        return _row_times(table, table.shape[1], COEF), _row_times(table, table.shape[1], ROW)
+    def expanded(x: Any, row: int, later: int, table: Any, clock: Any, rate: float, update: float) -> float:
+        add_line(x.lines, row, 1.0, x.buffer)
+        fitted = _next_sample(x.operand, 0, 0, table, table.shape[1], rate, update, at(clock, NORM))
+        for entry in range(x.lines.starts[row], x.lines.starts[row + 1]):
+            x.buffer[x.lines.indices[entry]] = 0
+        return fitted
 
-    def sparse(x: Any, row: Any, later: Any, table: Any, last: Any, rates: Any, averaged: Any) -> Any:
-        _prefetch(x.indices, x.starts[later])
-        _prefetch(x.values, x.starts[later])
-        _catch_up(table, last, rates, averaged)
-        fitted, norm = table[COEF, last] * table[ROW, last], table[ROW, last] ** 2
-        for at in range(x.starts[row], x.starts[row + 1]):
-            j = x.indices[at]
-            _catch_up(table, np.int64(j), rates, averaged)
-            value = x.values[at] * table[SCALE, j]
+    def sparse(x: Any, row: int, later: int, table: Any, clock: Any, rate: float, update: float) -> float:
+        lines, last = x
+        _prefetch(lines.indices, lines.starts[later])
+        _prefetch(lines.values, lines.starts[later])
+        _catch_up(table, last, clock[RATES], clock[AVERAGED])
+        fitted, norm = table[COEF, last] * table[SCALE, last], table[SCALE, last] ** 2
+        for entry in range(lines.starts[row], lines.starts[row + 1]):
+            j = lines.indices[entry]
+            _catch_up(table, j, clock[RATES], clock[AVERAGED])
+            value = lines.values[entry] * table[SCALE, j]
             fitted += value * table[COEF, j]
             norm += value * value
-        return fitted, norm
+        clock[NORM] = norm
+        return fitted
 
-    return {Operand: dense, ExpandedRows: expanded, Lines: sparse}[x.instance_class]
-
-
-def _update(
-    x: Any,
-    row: int,
-    table: Any,
-    last: int,
-    rate: float,
-    update: float,
-    rates: float,
-    lasso: bool,
-    average: bool,
-) -> None:
-    raise NotImplementedError("for kernels only")
+    return {Operand: dense, ExpandedRows: expanded, SparseRows: sparse}
 
 
-@by_type(_update)
-def _update_by_type(
-    x: Any, row: Any, table: Any, last: Any, rate: Any, update: Any, rates: Any, lasso: Any, average: Any
-) -> Any:
-    def full(
-        x: Any, row: Any, table: Any, last: Any, rate: Any, update: Any, rates: Any, lasso: Any, average: Any
-    ) -> Any:
-        _add_row(table, table.shape[1], rate, update)
-        if lasso:
-            for j in range(table.shape[1]):
-                _pay_l1(table, j, rates)
-        if average:
-            for j in range(table.shape[1]):
-                table[SUM, j] += table[COEF, j]
+@by_type
+def _update() -> dict:
+    """_update(x, row, table, rate, update, rates, lasso, average): whether the update is left pending."""
 
-    def sparse(
-        x: Any, row: Any, table: Any, last: Any, rate: Any, update: Any, rates: Any, lasso: Any, average: Any
-    ) -> Any:
-        table[COEF, last] += update * table[ROW, last]
-        for at in range(x.starts[row], x.starts[row + 1]):
-            j = x.indices[at]
-            table[COEF, j] = (
-                table[COEF, j] * max(0.0, 1 - rate * table[L2, j]) + update * x.values[at] * table[SCALE, j]
-            )
+    def full(x: Any, row: int, table: Any, rate: float, update: float, rates: float, lasso: bool, average: bool) -> bool:
+        if not (lasso or average):
+            return True
+        _apply_update(table, table.shape[1], rate, update)
+        for j in range(table.shape[1] if lasso else 0):
+            _pay_l1(table, np.uint32(j), rates)
+        add_scaled(at(table, SUM * table.shape[1]), 1.0, at(table, 0), table.shape[1] if average else 0)
+        return False
+
+    def sparse(x: Any, row: int, table: Any, rate: float, update: float, rates: float, lasso: bool, average: bool) -> bool:
+        lines, last = x
+        table[COEF, last] += update * table[SCALE, last]
+        for entry in range(lines.starts[row], lines.starts[row + 1]):
+            j = lines.indices[entry]
+            kept = max(0.0, 1 - rate * table[L2, j])
+            table[COEF, j] = table[COEF, j] * kept + update * lines.values[entry] * table[SCALE, j]
             table[SEEN_RATES, j] = rates
             if lasso:
-                _pay_l1(table, np.int64(j), rates)
+                _pay_l1(table, j, rates)
+        return False
 
-    return sparse if x.instance_class is Lines else full
+    return {Operand: full, ExpandedRows: full, SparseRows: sparse}
 
 
 @kernel
-def visit(
-    x: Any, y: Any, weights: Any, order: Any, table: Any, last: int, schedule: Schedule, clock: Any
-) -> None:
-    """One update for each row in `order`. Column `last` of the table is the intercept."""
-    time, rates, averaged, squares = clock[TIME], clock[RATES], clock[AVERAGED], clock[SQUARES]
+def visit(x: Any, y: Any, weights: Any, order: Any, table: Any, schedule: Schedule, clock: Any) -> None:
+    """One update for each row in `order`."""
+    time, squares, pending_rate, pending = clock[TIME], clock[SQUARES], 0.0, 0.0
     per_unit, per_horizon = 1 / schedule.unit, 1 / schedule.horizon
     for position in range(order.size):
-        row, later = order[position], order[min(position + _AHEAD, order.size - 1)]
+        row, later = order[position], at(order, min(position + _AHEAD, order.size - 1))[0]
         _prefetch(y, later)
         age = schedule.offset + time * per_unit
         age = math.sqrt(age) if schedule.power == 0.5 else age**schedule.power if schedule.power else 1.0
         rate = schedule.first * (1 - time * per_horizon) / age
-        fitted, norm = _look(x, row, later, table, last, rates, averaged)
-        weight, error = weights[row] if weights.size else 1.0, y[row] - fitted
+        weight = at(weights, row)[0] if weights.size else 1.0
+        error = at(y, row)[0] - _look(x, row, later, table, clock, pending_rate, pending)
         squares += weight * error * error
-        gain = rate * weight / (1 + schedule.damping * rate * weight * norm)
-        update = gain * min(max(error, -schedule.largest_error), schedule.largest_error)
-        rates += rate
-        _update(x, row, table, last, rate, update, rates, schedule.lasso, time >= schedule.average_from)
-        averaged += time >= schedule.average_from
+        gain = rate * weight / (1 + schedule.damping * rate * weight * clock[NORM])
+        update, average = gain * clip(error, -schedule.largest_error, schedule.largest_error), time >= schedule.average_from
+        clock[RATES] += rate
+        waits = _update(x, row, table, rate, update, clock[RATES], schedule.lasso, average)
+        pending_rate, pending = (rate, update) if waits else (0.0, 0.0)
+        clock[AVERAGED] += average
         time += 1
-    clock[TIME], clock[RATES], clock[AVERAGED], clock[SQUARES] = time, rates, averaged, squares
+    if pending_rate:
+        _apply_update(table, table.shape[1], pending_rate, pending)
+    clock[TIME], clock[SQUARES] = time, squares
 
 
 @kernel

@@ -158,9 +158,23 @@ class Code:
         return Value(self.builder, ir.VectorType(I64, lanes)(list(range(lanes)))) < count
 
     @contextmanager
-    def loop(self, start: Value | int, stop: Value, step: int = 1) -> Iterator[Value]:
-        with cgutils.for_range_slice(self.builder, stop.like(start).ir, stop.ir, I64(step)) as (index, _):
-            yield Value(self.builder, index)
+    def loop(self, start: Value | int, stop: Value, step: int = 1, as_written: bool = False) -> Iterator[Value]:
+        """`as_written` keeps LLVM from unrolling a short loop into more branches."""
+        builder, index = self.builder, self.variable(stop.like(start))
+        test, body, end = (builder.append_basic_block() for _ in range(3))
+        builder.branch(test)
+        builder.position_at_end(test)
+        builder.cbranch((index.load() < stop).ir, body, end)
+        builder.position_at_end(body)
+        yield index.load()
+        index.store(Value(builder, builder.add(index.load().ir, I64(step), flags=["nsw"])))
+        latch = builder.branch(test)
+        if as_written:
+            hint = builder.module.add_metadata(["llvm.loop.disable_nonforced"])
+            node = ir.MDValue(builder.module, [hint], str(len(builder.module.metadata)))
+            node.operands = (node, hint)  # a loop's metadata must refer to itself
+            latch.set_metadata("llvm.loop", node)
+        builder.position_at_end(end)
 
     def cases(self, selector: Value, options: Sequence[int]) -> Iterator[int]:
         """Emits the caller's loop body once per option, to run when `selector` equals it."""
@@ -191,6 +205,8 @@ def emitted(function: Callable[..., Value | None]) -> Any:
                 pointer = Pointer(builder, array.data, context.get_data_type(kind.dtype))
                 pointer.size = Value(builder, array.nitems)
                 return pointer
+            if isinstance(kind, types.CPointer):
+                return Pointer(builder, value, context.get_data_type(kind.dtype))
             if isinstance(kind, types.BaseNamedTuple):
                 return kind.instance_class(*map(wrap, kind.types, cgutils.unpack_tuple(builder, value)))
             return Value(builder, value)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .launch import Threaded, thread_count
-from .operand import aligned_zeros, canonical, round_up
-from .policy import inlined, kernel
+from .operand import NO_VALUES, aligned_zeros, canonical, round_up
+from .policy import kernel
 from .simd import F64, I64, Code, Pointer, Value, emitted
 
 _ENTRY_WORK = 25  # an indexed read takes as long as this many multiply-adds
@@ -31,11 +32,11 @@ def lines_of(matrix: Any) -> Lines:
 
 def _cuts(x: Lines, work: float) -> NDArray[np.int64]:
     """Task boundaries that give each task about as many entries."""
-    cost = x.starts + np.arange(0, 8 * len(x.starts), 8, dtype=np.uint64)
-    pieces = 1 if work < 1e6 else max(64, int(work / 1e9))
-    cuts = np.searchsorted(cost, np.linspace(0, cost[-1], pieces + 1).astype(np.uint64))
-    cuts[-1] = len(x.starts) - 1
-    return cuts
+    pieces, lines = 1 if work < 1e6 else max(16, int(work / 1e9)), len(x.starts) - 1
+    marks = np.arange(0, lines, max(1, lines // (32 * pieces)))
+    cost = x.starts[marks].astype(np.int64) + 8 * marks
+    total = int(x.starts[-1]) + 8 * lines
+    return np.append(marks[np.searchsorted(cost, np.arange(pieces) * (total / pieces), "right") - 1], lines)
 
 
 def _run(tasks: Threaded, x: Lines, work: float, *args: Any) -> None:
@@ -43,29 +44,29 @@ def _run(tasks: Threaded, x: Lines, work: float, *args: Any) -> None:
     tasks(len(cuts) - 1, thread_count(work), work, cuts, x, *args)
 
 
-@emitted
-def _gather(
-    code: Code, indices: Pointer, values: Pointer, start: Value, stop: Value, dense: Pointer
-) -> Value:
-    """Four scalar sums; LLVM's own choice, a gather instruction, is slower."""
-    sums = [code.variable(code.constant(0, F64)) for _ in range(4)]
+def _in_fours(code: Code, start: Value, stop: Value) -> Iterator[tuple[Value, int]]:
     split = start + ((stop - start) & -4)
     for begin, end, size in ((start, split, 4), (split, stop, 1)):
-        with code.loop(begin, end, size) as at:
-            for k in range(size):
-                sums[k].increase(values[at + k] * dense[indices[at + k].to(I64)])
+        with code.loop(begin, end, size, as_written=True) as at:
+            yield from ((at + k, k) for k in range(size))
+
+
+@emitted
+def line_dot(code: Code, x: Any, line: Value, dense: Pointer) -> Value:
+    """Four scalar sums; LLVM's own choice, a gather instruction, is slower."""
+    sums = [code.variable(code.constant(0, F64)) for _ in range(4)]
+    for at, k in _in_fours(code, x.starts[line], x.starts[line + 1]):
+        sums[k].increase(x.values[at] * dense[x.indices[at].to(I64)])
     return (sums[0].load() + sums[1].load()) + (sums[2].load() + sums[3].load())
 
 
-@inlined
-def line_dot(x: Lines, line: int, dense: Any) -> float:
-    return _gather(x.indices, x.values, x.starts[line], x.starts[line + 1], dense)
-
-
-@inlined
-def add_line(x: Lines, line: int, factor: float, dense: Any) -> None:
-    for at in range(x.starts[line], x.starts[line + 1]):
-        dense[x.indices[at]] += factor * x.values[at]
+@emitted
+def add_line(code: Code, x: Any, line: Value, factor: Value, dense: Pointer) -> Value:
+    """Adds a multiple of the line to `dense`, and returns the number of its entries."""
+    start, stop = x.starts[line], x.starts[line + 1]
+    for at, _ in _in_fours(code, start, stop):
+        (dense + x.indices[at].to(I64)).increase(x.values[at] * factor)
+    return Value(code.builder, code.builder.sitofp((stop - start).ir, F64))
 
 
 @emitted
@@ -87,25 +88,61 @@ def _gather_bundle(
 
 
 @Threaded
-def _dots_tasks(first: int, stop: int, slot: int, cuts: Any, x: Lines, dense: Any, out: Any) -> None:
+def _dots_tasks(
+    first: int, stop: int, slot: int, cuts: Any, x: Lines, dense: Any, centres: Any, totals: Any, out: Any
+) -> None:
     for line in range(cuts[first], cuts[stop]):
         if dense.shape[1] == 1:
             out[0, line] = line_dot(x, line, dense)
         else:
             begin, end = x.starts[line], x.starts[line + 1]
             _gather_bundle(x.indices, x.values, begin, end, dense, out[0, line:], out.shape[1])
+        for k in range(totals.size):
+            out[k, line] -= centres[line] * totals[k]
 
 
-def line_dots(x: Lines, dense: NDArray[Any]) -> NDArray[np.float64]:
-    """Every line times every column of `dense`; the result has one row per column of `dense`."""
+def _bundles(dense: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    """The columns of `dense`, alone if they are few, or else side by side in cache lines."""
+    count = dense.shape[1]
+    bundle = aligned_zeros((len(dense), 1 if count <= 2 else _BUNDLE))
+    for first in range(0, count, bundle.shape[1]):
+        bundle[:, : count - first] = dense[:, first : first + bundle.shape[1]]
+        yield first, bundle
+
+
+def line_dots(x: Lines, dense: NDArray[Any], centres: NDArray[Any] = NO_VALUES) -> NDArray[np.float64]:
+    """Every line, less its centre, times every column of `dense`: one row per column of `dense`."""
     count, lines = dense.shape[1], len(x.starts) - 1
-    width = 1 if count <= 2 else _BUNDLE
-    out = np.empty((round_up(count, width), lines))
-    bundle = aligned_zeros((len(dense), width))
-    for first in range(0, count, width):
-        bundle[:, : count - first] = dense[:, first : first + width]
-        _run(_dots_tasks, x, _ENTRY_WORK * (x.values.size + lines), bundle, out[first:])
+    out = np.empty((count if count <= 2 else round_up(count, _BUNDLE), lines))
+    for first, bundle in _bundles(dense):
+        totals = np.ones(len(bundle)).dot(bundle) if len(centres) else NO_VALUES
+        _run(_dots_tasks, x, _ENTRY_WORK * (x.values.size + lines), bundle, centres, totals, out[first:])
     return out[:count]
+
+
+@emitted
+def _scatter_bundle(code: Code, indices: Pointer, values: Pointer, start: Value, stop: Value, factors: Pointer, out: Pointer) -> None:
+    bundle = factors.load(_BUNDLE)
+    with code.loop(start, stop) as at:
+        (out + indices[at].to(I64) * _BUNDLE).increase(bundle * values[at])
+
+
+@kernel
+def _add_lines(x: Lines, picks: Any, factors: Any, out: Any) -> None:
+    for position, line in enumerate(picks):
+        if factors.shape[1] == 1:
+            add_line(x, line, factors[position, 0], out)
+        else:
+            _scatter_bundle(x.indices, x.values, x.starts[line], x.starts[line + 1], factors[position], out)
+
+
+def combine_lines(x: Lines, picks: NDArray[np.int64], factors: NDArray[Any], length: int) -> NDArray[np.float64]:
+    """For each column of `factors`, that combination of the picked lines."""
+    parts = []
+    for _, bundle in _bundles(factors):
+        parts.append(aligned_zeros((length, bundle.shape[1])))
+        _add_lines(x, picks, bundle, parts[-1])
+    return (parts[0] if len(parts) == 1 else np.hstack(parts))[:, : factors.shape[1]]
 
 
 @Threaded
@@ -153,12 +190,15 @@ def _copy_lines(x: Lines, picks: Any, scale: Any, out: Lines) -> None:
             value = x.values[at] * scale[x.indices[at]]
             out.indices[end], out.values[end] = x.indices[at], value
             end += np.uint64(value != 0)
+        while end % np.uint64(4):  # whole turns of the unrolled loops spare their mispredicted tails
+            out.indices[end], out.values[end] = end % np.uint64(scale.size), 0.0
+            end += np.uint64(1)
         out.starts[position + 1] = end
 
 
 def append_lines(to: Lines | None, x: Lines, picks: NDArray[np.int64], scale: NDArray[Any]) -> Lines:
     """`to` followed by the picked lines of x, each entry times scale[index]. Zeros are dropped."""
-    size = int((x.starts[picks + 1] - x.starts[picks]).sum())
+    size = int((x.starts[picks + 1] - x.starts[picks]).sum()) + 4 * len(picks)
     old_lines, used = (0, 0) if to is None else (len(to.starts) - 1, int(to.starts[-1]))
     indices, values = (np.empty(0, np.uint32), np.empty(0)) if to is None else to[1:]
     if used + size > len(values):

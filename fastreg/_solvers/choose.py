@@ -53,6 +53,13 @@ def single_precision_pays(design: Design, side: int, Y: Array) -> bool:
     return design.compiled and not design.sparse and Y.shape[1] == 1 and side >= 12 * design.X.itemsize
 
 
+def single_blocks_pay(design: Design, squares: Array) -> bool:
+    """float32 blocks of the Gram matrix need many more rows than active columns, and like units."""
+    if not design.compiled or design.sparse or design.n < max(1500, design.p / 4):
+        return False
+    return bool(squares.max() < 1e16 * squares.min(where=squares > 0, initial=np.inf))
+
+
 def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -> str:
     """The whole Gram matrix, or blocks of it for the few passes over X that a working set takes."""
     n, p = design.n, design.p

@@ -19,6 +19,32 @@ _TAIL_TARGETS = 8  # more targets than this get a product of their own
 _SINGLE_RANGE = 1e-20, 1e20  # of mean squares, well inside float32
 
 
+class _ColumnCache:
+    """Copies of picked columns of a row-major X, in which every entry of a column is a cache miss."""
+
+    def __init__(self, x: View) -> None:
+        (n, p), rows, itemsize = x.shape, x.operand.rows, x.operand.itemsize
+        self.x, self.slots, self.used = x, np.full(p, -1), 0
+        self.room = 0 if rows.step == itemsize else p * itemsize // 64  # an eighth of X
+        self.copies = np.empty((0, n))
+
+    def view(self, columns: Array) -> View:
+        if not 0 < len(columns) <= self.room:
+            return self.x.with_columns(columns)
+        missing = np.sort(columns[self.slots[columns] < 0])
+        if self.used + len(missing) > len(self.copies):
+            if self.used + len(missing) > self.room:
+                self.slots[:], self.used, missing = -1, 0, np.sort(columns)
+            grown = np.empty((min(self.room, max(2**19 // self.x.shape[0], 4 * (self.used + len(missing)))), self.x.shape[0]))
+            grown[: self.used] = self.copies[: self.used]
+            self.copies = grown
+        if len(missing):
+            passes.copy_columns(self.x.with_columns(missing), self.copies[self.used : self.used + len(missing)])
+            self.slots[missing] = np.arange(self.used, self.used + len(missing))
+            self.used += len(missing)
+        return View(self.copies.T).with_columns(self.slots[columns])
+
+
 class DenseDesign(Design):
     _picks: Array | None = None  # the rows of X in use; only moments_of_rows sets it
 
@@ -46,8 +72,14 @@ class DenseDesign(Design):
     def _all_weights(self) -> Array:
         return np.ones(self.n) if self.weights is None else self.weights
 
+    @cached_property
+    def _cache(self) -> _ColumnCache:
+        return _ColumnCache(self._view)
+
     def _centred(self, columns: Array | None = None) -> View:
-        return self._view.with_columns(shift=self.centre).with_columns(columns)
+        if columns is None:
+            return self._view.with_columns(shift=self.centre)
+        return self._cache.view(columns).with_columns(shift=self.centre[columns])
 
     def _sample(self, Y: Array, count: int) -> Array:
         """Rows of [X Y], spread evenly over the weight."""
@@ -139,11 +171,17 @@ class DenseDesign(Design):
         )
         return gradient[:, None], np.array([total])
 
-    def block(self, left: Array, right: Array) -> Array:
-        a = self._centred(left).with_rows(scale=self._root_weights)
+    def block(self, left: Array, right: Array, spread: float | None = None) -> Array:
+        both = self._centred(left if left is right else np.concatenate([left, right]))
+        both, positions = both.with_rows(scale=self._root_weights), np.arange(both.shape[1])
+        dtype, unit = (np.float64, 1.0) if spread is None else (np.float32, float(_power_of_two(np.array(spread))))
+        both = both.with_columns(scale=np.full(len(positions), unit))
         if left is right:
-            return products.gram(a) * (self.weight / self.n)
-        return _cross(a, self._centred(right).with_rows(scale=self._root_weights)) * (self.weight / self.n)
+            block = products.gram(both, None, dtype)
+        else:
+            block = _cross(both.with_columns(positions[: len(left)]), both.with_columns(positions[len(left) :]), dtype)
+        block *= self.weight / self.n / unit**2
+        return block
 
     def outer(self, scale: Array, single: bool) -> Array:
         return products.gram(
@@ -151,8 +189,8 @@ class DenseDesign(Design):
         )
 
 
-def _cross(a: View, b: View) -> Array:
-    return products.product(a, b) if a.shape[1] <= b.shape[1] else products.product(b, a).T
+def _cross(a: View, b: View, dtype: Any = np.float64) -> Array:
+    return products.product(a, b, dtype) if a.shape[1] <= b.shape[1] else products.product(b, a, dtype).T
 
 
 def _power_of_two(size: Array) -> Array:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg.blas import dger
 
 from .._data.arrays import Array, column_label, refuse_non_finite
-from .moments import SMALLEST_SQUARES, Moments
+from .moments import SMALLEST_SQUARES, Moments, from_shifted_sums
+from .resources import blas_threads_for
 
 STANDARDIZE = (None, "zscore", "minmax")
 _LARGEST_SQUARES = 1e290
@@ -50,12 +53,15 @@ class Design(ABC):
         """(X - centre)' @ R, for a matrix R. It applies no weights."""
 
     @abstractmethod
-    def block(self, left: Array, right: Array) -> Array:
-        """The weighted Gram matrix between two sets of columns."""
+    def block(self, left: Array, right: Array, spread: float | None = None) -> Array:
+        """The weighted Gram matrix between two sets of columns. Their `spread` allows float32 products."""
 
     @abstractmethod
     def outer(self, scale: Array, single: bool) -> Array:
         """Z Z' for Z = (X - centre) * scale, with no weights."""
+
+    def quiet_blas(self, flops: float = 0) -> AbstractContextManager[None]:
+        return blas_threads_for(flops, self.compiled)
 
     def ranges(self) -> Array:
         return np.ptp(self.extremes(), axis=0)
@@ -96,6 +102,7 @@ class Design(ABC):
         weighted = self.weigh(Y - level - self.times(coef))
         return self.transposed_times(weighted), weighted.sum(axis=0)
 
+    @np.errstate(all="ignore")
     def summarise(
         self,
         Y: Array,
@@ -105,8 +112,7 @@ class Design(ABC):
         penalised: bool = False,
     ) -> tuple[Moments, Array | None]:
         """The model's moments, and the scale of each column under `standardize`."""
-        with np.errstate(all="ignore"):
-            moments = self.checked(self.raw_moments(Y, full, single), Y, penalised and not standardize)
+        moments = self.checked(self.raw_moments(Y, full, single), Y, penalised and not standardize)
         return self.adopt(moments, standardize)
 
     def adopt(self, moments: Moments, standardize: str | None) -> tuple[Moments, Array | None]:
@@ -161,24 +167,25 @@ class NumpyDesign(Design):
     compiled = False
 
     def raw_moments(self, Y: Array, full: bool, single: bool) -> Moments:
-        p, weights = self.p, self.weights
-        data = np.empty((p + Y.shape[1], self.n))
-        data[:p], data[p:] = self.X.T, Y.T
-        # Subtracting a row first makes a constant column exactly 0.
-        first = data[:, 0 if weights is None else weights.argmax()].copy()
-        data -= first[:, None]
-        offset = np.add.reduce(data, 1) if weights is None else data.dot(weights)
-        offset /= self.weight
-        data -= offset[:, None]
+        p, weights, weight = self.p, self.weights, self.weight
+        table = np.empty((p + Y.shape[1] + 1, self.n))
+        data, roots = table[:-1], table[-1]
+        data[:p], data[p:], roots[:] = self.X.T, Y.T, 1.0
+        shift = data.dot(roots if weights is None else weights)
+        shift /= weight
+        data -= shift[:, None]
         if weights is not None:
-            data *= np.sqrt(weights)
-        mean = first + offset
-        error = offset - (mean - first)
-        if full and Y.shape[1] <= 32:
-            cross = data.dot(data.T)
-            return Moments(self.weight, mean, error, cross.diagonal().copy(), cross[:p, p:], cross[:p, :p])
+            table *= np.sqrt(weights)
+        # The sums that the row of ones gives are the rounding left in the first mean.
+        if full and len(data) <= p + 32:
+            cross = table.dot(table.T)
+            offset = cross[-1] / weight
+            dger(-weight, offset, offset, 1, 1, cross.T, 1, 1, 1)
+            mean = shift + offset[:-1]
+            error = offset[:-1] - (mean - shift)
+            return Moments(weight, mean, error, cross.diagonal()[:-1], cross[:p, p:-1], cross[:p, :p])
         x, squares = data[:p], np.einsum("ij,ij->i", data, data)
-        return Moments(self.weight, mean, error, squares, x @ data[p:].T, x @ x.T if full else None)
+        return from_shifted_sums(weight, shift, data.dot(roots), squares, x @ data[p:].T, x @ x.T if full else None)
 
     def extremes(self) -> Array:
         rows = self.X if self.weights is None else self.X[self.weights > 0]
@@ -193,7 +200,7 @@ class NumpyDesign(Design):
     def transposed_times(self, R: Array) -> Array:
         return self._centred().T @ R
 
-    def block(self, left: Array, right: Array) -> Array:
+    def block(self, left: Array, right: Array, spread: float | None = None) -> Array:
         return self.weigh(self._centred(left)).T @ self._centred(right)
 
     def outer(self, scale: Array, single: bool) -> Array:

@@ -13,7 +13,6 @@ from .doubled import doubled_gradient
 from .factor import Factor, Penalty, centred_root, cholesky, pivoted_cholesky, pivoted_qr
 from .linear_fit import LinearFit
 from .moments import EPS, Moments
-from .resources import blas_threads_for
 
 # Condition numbers of the equilibrated Gram matrix, up to which...
 UNREFINED_LIMIT = 2e3  # its solution has 12 digits as it is
@@ -103,7 +102,7 @@ def solve_direct(
     many = design.compiled and Y.shape[1] > max(32, design.p)
     seen = Y[:, :0] if many else Y
     moments, scale = design.summarise(seen, standardize, not by_qr, single, alpha > 0)
-    with blas_threads_for(design.p**3 / 3):
+    with design.quiet_blas(design.p**3 / 3):
         penalty = Penalty(alpha, scale)
         factor = None if by_qr else cholesky(moments.gram, penalty.diagonal)
         if single and (factor is None or factor.condition > SINGLE_LIMIT):
@@ -120,7 +119,7 @@ def solve_from_moments(
     if factor is None and design.compiled and moments.xx is not None:
         factor = pivoted_cholesky(design, moments, penalty)
     if factor is None:
-        with blas_threads_for(1e6 if design.n > design.p else design.n**2 * design.p):
+        with design.quiet_blas(0 if design.n > design.p else design.n**2 * design.p):
             root = centred_root(design, Y[:, : moments.xy.shape[1]], moments)[0]
         factor, solver = pivoted_qr(root, moments, penalty, design.largest_rank), "qr"
         singular = None if penalty.alpha else linalg.svdvals(root, check_finite=False)
@@ -128,7 +127,7 @@ def solve_from_moments(
         coef, intercept = _many_targets(design, Y, moments, factor)
     else:
         coef = factor.solve(moments.xy)
-        intercept = moments.y_mean - moments.x_mean.dot(coef)
+        intercept = moments.intercepts(coef)
     gram = moments.xx if singular is None else None
     fit = LinearFit(coef, intercept, solver, len(factor.root), gram, singular)
     rough = single or factor.condition > UNREFINED_LIMIT or factor.spread is not None
@@ -141,7 +140,7 @@ def solve_truncated(design: Design, Y: Array, cutoff: float) -> LinearFit:
     """Least squares without the singular values below `cutoff` times the largest."""
     moments, _ = design.summarise(Y, full=False)
     coef, _, rank, singular = linalg.lstsq(*centred_root(design, Y, moments), cond=cutoff, check_finite=False)
-    return LinearFit(coef, moments.y_mean - moments.x_mean @ coef, "svd", rank, singular=singular)
+    return LinearFit(coef, moments.intercepts(coef), "svd", rank, singular=singular)
 
 
 def solve_non_negative(design: Design, Y: Array, alpha: float, standardize: str | None) -> LinearFit:
@@ -162,4 +161,4 @@ def solve_non_negative(design: Design, Y: Array, alpha: float, standardize: str 
     norms = np.linalg.norm(root, axis=0)
     norms[norms == 0] = 1
     coef = np.array([nnls(root / norms, target, maxiter=30 * design.p)[0] / norms for target in rotated.T]).T
-    return LinearFit(coef, moments.y_mean - moments.x_mean @ coef, "nnls")
+    return LinearFit(coef, moments.intercepts(coef), "nnls")

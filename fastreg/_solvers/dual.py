@@ -10,7 +10,7 @@ from .direct import SINGLE_LIMIT, UNREFINED_LIMIT, iterate_to_accuracy, relative
 from .factor import cholesky
 from .linear_fit import LinearFit
 from .moments import EPS, Moments
-from .resources import blas_threads_for, require_memory
+from .resources import require_memory
 
 
 class RowSpace:
@@ -48,7 +48,7 @@ def solve_dual(
     moments, scale = design.summarise(Y, standardize, full=False, penalised=alpha > 0)
     space = RowSpace(design, moments, scale, single)
     kernel = space.kernel
-    with blas_threads_for(len(kernel) ** 3 / 3):
+    with design.quiet_blas(len(kernel) ** 3 / 3):
         # Centring leaves one null direction, which no target has a share in. Lift it out of the way.
         factor = cholesky(kernel + np.trace(kernel) / len(kernel) * space.ones * space.ones.T, alpha)
         if single and (factor is None or factor.condition > SINGLE_LIMIT):
@@ -71,6 +71,6 @@ def solve_dual(
             correct, contraction, 1e-12
         ):
             return None
-        intercept = moments.y_mean - moments.x_mean @ coef
+        intercept = moments.intercepts(coef)
     gram = kernel if scale is None else None
     return LinearFit(coef, intercept, "dual" if design.compiled else "numpy", design.largest_rank, gram)

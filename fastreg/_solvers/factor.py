@@ -63,8 +63,8 @@ def _equilibrated(matrix: Array, diagonal: Array) -> tuple[Array, Array]:
     """A copy in LAPACK's order with a unit diagonal, and the scale that gives it."""
     scale = diagonal**-0.5
     column = scale[:, None]
-    unit = matrix * scale
-    unit *= column
+    unit = column * scale
+    unit *= matrix
     return unit.T, column
 
 
@@ -88,7 +88,7 @@ def cholesky(matrix: Array, added: Array | float = 0.0) -> Factor | None:
     unit, scale = _equilibrated(matrix, diagonal + added if penalised else diagonal)
     if penalised:
         np.fill_diagonal(unit, 1.0)
-    root, failed = lapack.dpotrf(unit, overwrite_a=True)
+    root, failed = lapack.dpotrf(unit, 0, 1, 1)  # upper, cleaned, in place
     condition = np.inf if failed else _condition(root)
     return Factor(root, scale, condition, basic) if condition <= CHOLESKY_LIMIT else None
 

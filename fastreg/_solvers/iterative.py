@@ -11,7 +11,6 @@ from .design import Design
 from .factor import Penalty
 from .linear_fit import LinearFit
 from .moments import Moments
-from .resources import blas_threads_for
 
 
 def quadratics(design: Design, moments: Moments, penalty: Penalty) -> list[Quadratic]:
@@ -44,7 +43,7 @@ def collect(descents: list[Descent], moments: Moments, solver: str) -> LinearFit
     coef = np.array([descent.coef for descent in descents]).T
     return LinearFit(
         coef,
-        moments.y_mean - np.einsum("j,jk->k", moments.x_mean, coef),
+        moments.intercepts(coef),
         solver,
         iterations=np.array([len(descent.losses) for descent in descents]),
         converged=all(descent.converged for descent in descents),
@@ -56,7 +55,8 @@ def solve_iterative(
 ) -> LinearFit:
     moments, scale = design.summarise(Y, standardize, full=False, penalised=alpha > 0)
     limit = max_iter or max(1000, min(10 * min(design.n, design.p), 50_000))
-    descents = descend_all(design, moments, Penalty(alpha, scale), 1e-12 if tol is None else tol, limit)
+    with design.quiet_blas():
+        descents = descend_all(design, moments, Penalty(alpha, scale), 1e-12 if tol is None else tol, limit)
     return collect(descents, moments, "cg")
 
 
@@ -69,7 +69,7 @@ def solve_by_descent(
         route = choose.descent_route(design, 60 if step is None else max_iter)
     moments, scale = design.summarise(Y, standardize, route == "gram", penalised=alpha > 0)
     penalty = Penalty(alpha, scale)
-    with blas_threads_for(1e6 if design.compiled else 0):
+    with design.quiet_blas():
         if step is None:
             descents = descend_all(design, moments, penalty, tol, max_iter)
         else:

@@ -17,7 +17,7 @@ from .direct import SINGLE_LIMIT, iterate_to_accuracy, relative_size
 from .factor import cholesky
 from .linear_fit import LinearFit
 from .moments import Moments
-from .resources import blas_threads_for, require_memory
+from .resources import require_memory
 from .subproblem import Constraints, Path, Stopping, column_facts, on_gram, solve_targets
 from .working_set import Screen, solve_path
 
@@ -34,8 +34,9 @@ def trace_path(
         assert design is not None
         require_memory(len(alphas) * design.p, f"A path of {len(alphas)} alphas on {design.p} columns")
         y, facts = Y[:, target] - moments.y_mean[target], column_facts(moments, constraints, scale, target)
-        with blas_threads_for(1e6):
-            return solve_path(design, y, facts, moments.y_squares[target], alphas, stopping, start, advance)
+        with design.quiet_blas():
+            single = len(alphas) == 1 and stopping.tol is None and choose.single_blocks_pay(design, moments.x_squares)
+            return solve_path(design, y, facts, moments.y_squares[target], alphas, stopping, start, advance, single)
     inner = on_gram(moments, constraints, scale, start, target)
     if advance is None:
         return inner.solve(alphas, stopping)
@@ -51,7 +52,7 @@ def _refined_solution(
     stopping: Stopping, start: Array | None,
 ) -> Path | None:  # fmt: skip
     """Solves on a float32 Gram matrix, with X'y corrected until the slopes are those of the real X."""
-    with blas_threads_for(design.p**3 / 3):
+    with design.quiet_blas(design.p**3 / 3):
         factor = cholesky(moments.gram)
     if factor is None or factor.condition > SINGLE_LIMIT:
         return None
@@ -60,8 +61,10 @@ def _refined_solution(
 
     def correct() -> float:
         before = paths[-1].coefs.T
-        slopes = design.gradient(Y, before, moments.y_mean)[0][:, 0]
-        inner.table[TARGET] += slopes * (moments.x_squares > 0) - inner.states[0]
+        slopes, total = design.gradient(Y, before, moments.y_mean)
+        if design.intercept:
+            moments.y_mean[:] += total / moments.weight  # the means are float32 sums too
+        inner.table[TARGET] += slopes[:, 0] * (moments.x_squares > 0) - inner.states[0]
         paths.append(inner.solve(alphas, stopping))
         return relative_size(paths[-1].coefs.T - before, before, norms)
 
@@ -110,7 +113,7 @@ def fit_moments(
 
 def as_fit(path: Path, moments: Moments, route: str) -> LinearFit:
     coefs, report = path
-    intercept = moments.y_mean - np.einsum("kj,j->k", coefs, moments.x_mean)
+    intercept = moments.intercepts(coefs.T)
     converged = np.count_nonzero(report[:, CONVERGED]) == len(report)
     return LinearFit(
         coefs.T,
@@ -142,7 +145,7 @@ def largest_alpha(
             slopes = slopes - moments.xx @ coef[:, 0]
         elif design is not None:
             slopes = design.gradient(Y, coef, moments.y_mean)[0][:, 0]
-    return float(screen.entry_alphas(slopes).max()) / moments.weight
+    return screen.largest_alpha(slopes) / moments.weight
 
 
 def alpha_grid(largest: float, ratio: float, count: int) -> Array:

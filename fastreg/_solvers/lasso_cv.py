@@ -15,7 +15,6 @@ from .cross_validation import Fold, Split, folds_as_moments, held_out_errors, tr
 from .design import Design
 from .lasso import trace_path
 from .moments import Moments
-from .resources import blas_threads_for
 from .subproblem import Constraints, Path, Stopping
 
 
@@ -92,7 +91,7 @@ class CrossValidation:
 
         items = [(mix, index) for mix in range(len(mixes)) for index in (count, *range(count))]
         try:
-            with blas_threads_for(100.0 * self.design.p**2 if self.folds and self.design.p < 1000 else 1e6):
+            with self.design.quiet_blas():
                 results = dict(zip(items, map_on_threads(job, items, 300.0 * self.design.p**2), strict=True))
         finally:
             abandoned.set()

@@ -14,7 +14,6 @@ from .direct import solve_direct, solve_non_negative, solve_truncated
 from .dual import solve_dual
 from .iterative import solve_iterative
 from .linear_fit import LinearFit
-from .resources import blas_threads_for
 
 
 class Options(NamedTuple):
@@ -71,7 +70,7 @@ def solve(design: Design, Y: Array, alpha: float, options: Options) -> LinearFit
 
 def _solve_positive(design: Design, Y: Array, alpha: float, options: Options, route: str) -> LinearFit:
     if route in ("cholesky", "qr") or not (design.sparse or (alpha and design.p > 300)):
-        with blas_threads_for(design.p**3 / 3):
+        with design.quiet_blas(design.p**3 / 3):
             return solve_non_negative(design, Y, alpha, options.standardize)
     from .lasso import Constraints, Stopping, fit_elastic_net
 

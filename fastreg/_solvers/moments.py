@@ -43,6 +43,13 @@ class Moments(NamedTuple):
         assert self.xx is not None
         return self.xx
 
+    def intercepts(self, coef: Array) -> Array:
+        """For coefficients of shape (p, targets), or (p, alphas) with one target."""
+        p = len(coef)
+        if coef.size < 4096:
+            return self.mean[p:] - self.mean[:p].dot(coef)
+        return self.mean[p:] - np.einsum("j,jk->k", self.mean[:p], coef)  # BLAS would wake its threads
+
     def plus_outer(self, vector: Array, factor: float) -> Moments:
         """Adds factor * vector vector' to the cross-products."""
         p, scaled = len(self.xy), factor * vector

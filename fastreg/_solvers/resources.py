@@ -76,6 +76,6 @@ _one_blas_thread = _OneBlasThread()
 _unlimited = contextlib.nullcontext()
 
 
-def blas_threads_for(flops: float) -> contextlib.AbstractContextManager[None]:
+def blas_threads_for(flops: float, beside_kernels: bool = True) -> contextlib.AbstractContextManager[None]:
     """Idle BLAS threads spin for 0.1 s against numba's, so only a long call may wake them."""
-    return _one_blas_thread if 2e4 < flops < _THREADED_BLAS_FLOPS else _unlimited
+    return _one_blas_thread if beside_kernels and flops < _THREADED_BLAS_FLOPS else _unlimited

@@ -17,7 +17,7 @@ from .dual import RowSpace
 from .factor import centred_root, cholesky, reveal_rank
 from .least_squares import Options, solve
 from .moments import EPS, Moments
-from .resources import blas_threads_for, require_memory
+from .resources import require_memory
 
 _EIGEN_LIMIT = 1e7  # the condition number up to which eigenvalues of a Gram matrix will do
 
@@ -80,7 +80,7 @@ def decompose(
 ) -> tuple[Moments, Spectrum]:
     tall = design.p <= design.largest_rank
     moments, scale = design.summarise(Y, standardize, tall, penalised=True)
-    with blas_threads_for(4 * min(design.n, design.p) ** 3):
+    with design.quiet_blas(4 * min(design.n, design.p) ** 3):
         if tall and (spectrum := from_gram(moments, scale)) is not None:
             return moments, spectrum
         if not tall:
@@ -141,7 +141,7 @@ def leave_one_out(
 
     height = design.n if spectrum.space else max(256, 2**16 // (design.p + len(alphas) * Y.shape[1]))
     blocks = [slice(start, start + height) for start in range(0, design.n, height)]
-    with blas_threads_for(1e6 if len(blocks) > 1 else 0), np.errstate(invalid="ignore", divide="ignore"):
+    with design.quiet_blas(), np.errstate(invalid="ignore", divide="ignore"):
         if design.compiled:
             from .._kernels.launch import map_on_threads
 
@@ -174,7 +174,7 @@ def fold_scores(
         weights = None if design.weights is None else design.weights[split.test]
         if weights is not None and not weights.any():
             continue
-        with blas_threads_for(4 * design.p**3):
+        with design.quiet_blas(4 * design.p**3):
             fold = None if folds is None else folds[index]
             spectrum = fold and from_gram(
                 fold.train if design.intercept else fold.train.about_origin(), fold.scale

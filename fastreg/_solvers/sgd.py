@@ -11,7 +11,8 @@ import numpy as np
 from .._data.arrays import Array
 from .._kernels import sgd as kernel
 from .._kernels.operand import NO_VALUES, View, aligned_zeros, canonical, round_up
-from .._kernels.sgd import CENTRE, COEF, L1, L2, ROW, SCALE, SQUARES, SUM, TIME
+from .._kernels.passes import LANES
+from .._kernels.sgd import CENTRE, COEF, L1, L2, SCALE, SQUARES, SUM, TIME
 from .._kernels.sparse import lines_of
 from .design import Design
 from .moments import Moments
@@ -19,7 +20,7 @@ from .predict import r_squared
 
 SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive")
 _ENTRIES_PER_CALL = 2**26
-_RUN, _RUNS_PER_WINDOW, _SHUFFLE_RUNS_FROM = 8, 32, 2**15
+_RUN, _RUNS_PER_WINDOW, _SHUFFLE_RUNS_FROM = 16, 32, 2**16
 _FINE_ENOUGH = 0.004  # rate times squared norm; the noise then adds half of that to the error
 
 
@@ -71,20 +72,21 @@ class Descent:
         units = np.ones(p) if scale is None else scale
         self.centre = moments.x_mean if self.automatic or scale is not None else np.zeros(p)
         self.x, stored_centre, squares = self._rows(moments)
-        table = self.table = aligned_zeros((kernel.TABLE_ROWS, round_up(p + 1, 16)))
-        table[CENTRE, :p], table[SCALE, :p], table[ROW, p] = stored_centre, 1 / units, design.intercept
+        table = self.table = aligned_zeros((kernel.TABLE_ROWS, round_up(p + 1, LANES)))
+        table[CENTRE, :p], table[SCALE, :p], table[SCALE, p] = stored_centre, 1 / units, design.intercept
+        table[CENTRE, p] = -1
         if self.automatic:
             curvature = squares / rows + settings.l2 * units**2
             table[SCALE, :p] = np.divide(1, np.sqrt(curvature), out=np.zeros(p), where=moments.x_squares > 0)
             table[SCALE, :p] += (table[SCALE, :p] == 0) * 1e-150  # holds a warm start in place
-            table[ROW, p] *= math.sqrt(rows / moments.weight)
+            table[SCALE, p] *= math.sqrt(rows / moments.weight)
         table[L1, :p] = settings.l1 * units * table[SCALE, :p]
         table[L2, :p] = settings.l2 * (units * table[SCALE, :p]) ** 2
         self.mean_norm = float((squares * table[SCALE, :p] ** 2).sum()) / rows + 1
         if self.automatic and design.intercept and start.time == 1 and not start.coef.any():
             start = start._replace(coef=np.append(start.coef[:p], moments.y_mean))
         table[COEF, : p + 1], table[SUM, : p + 1] = self._inward(start.coef), self._inward(start.total)
-        self.clock = np.array([start.time, 0, 0, 0])
+        self.clock = np.array([start.time, 0, 0, 0, 0])
         self.start, self.rate_factor = start, 1.0
         self.variance = float(moments.y_squares[0]) / rows
 
@@ -94,23 +96,24 @@ class Descent:
         if not design.sparse:
             return View(design.X).operand, self.centre, moments.x_squares
         if design.p <= max(512, 16 * design.X.nnz / design.n):
-            return kernel.ExpandedRows(lines_of(design.original_rows)), self.centre, moments.x_squares
+            row = np.zeros((1, design.p))
+            return kernel.ExpandedRows(lines_of(design.original_rows), row[0], View(row).operand), self.centre, moments.x_squares
         # Centring would fill the rows in. Only columns that the design has shifted stay so.
         shifted = self.centre.any()
         self.centre = design.base if shifted else self.centre
         squares = moments.x_squares + moments.weight * (moments.x_mean - self.centre) ** 2
-        return lines_of(design.stored_rows if shifted else design.original_rows), np.zeros(design.p), squares
+        return kernel.SparseRows(lines_of(design.stored_rows if shifted else design.original_rows), design.p), np.zeros(design.p), squares
 
     def _inward(self, coef: Array) -> Array:
         p, table = self.design.p, self.table
-        level = (coef[p] + (coef[:p] * self.centre).sum()) / table[ROW, p] if self.design.intercept else 0.0
+        level = (coef[p] + (coef[:p] * self.centre).sum()) / table[SCALE, p] if self.design.intercept else 0.0
         return np.append(coef[:p] / table[SCALE, :p], level)
 
     def _outward(self, row: int) -> Array:
         p, table = self.design.p, self.table
         coef = table[row, :p] * table[SCALE, :p]
         coef[np.abs(coef) < 1e-290] = 0
-        return np.append(coef, table[row, p] * table[ROW, p] - (coef * self.centre).sum())
+        return np.append(coef, table[row, p] * table[SCALE, p] - (coef * self.centre).sum())
 
     @property
     def position(self) -> Position:
@@ -136,9 +139,9 @@ class Descent:
         step = max(1, _ENTRIES_PER_CALL * design.n // (design.X.size + 64 * design.n) // 16)
         for first in range(0, len(order), step):
             kernel.visit(
-                self.x, self.y, weights, order[first : first + step], table, design.p, schedule, self.clock
+                self.x, self.y, weights, order[first : first + step], table, schedule, self.clock
             )
-        if isinstance(self.x, kernel.Lines):
+        if isinstance(self.x, kernel.SparseRows):
             kernel.settle(table, self.clock)
         if not math.isfinite(self.clock[SQUARES] + table[COEF].sum()):
             raise self.divergence()

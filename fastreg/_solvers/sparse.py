@@ -102,14 +102,14 @@ class SparseDesign(Design):
     def times(self, B: Array, columns: Array | None = None) -> Array:
         if columns is None:
             return kernels.line_dots(self.by_row, B).T - np.einsum("j,jk->k", self.stored_centre, B)
-        return self.stored[:, columns] @ B - np.einsum("j,jk->k", self.stored_centre[columns], B)
+        fitted = kernels.combine_lines(self.by_column, columns, B, self.n)
+        fitted -= np.einsum("j,jk->k", self.centre[columns] - self.base[columns], B)
+        return fitted
 
     def transposed_times(self, R: Array) -> Array:
-        products = kernels.line_dots(self.by_column, R)
-        products -= np.outer(R.sum(axis=0), self.stored_centre)
-        return products.T
+        return kernels.line_dots(self.by_column, R, self.stored_centre).T
 
-    def block(self, left: Array, right: Array) -> Array:
+    def block(self, left: Array, right: Array, spread: float | None = None) -> Array:
         a, b, weights = self.stored[:, left], self.stored[:, right], self._all_weights
         cross = kernels.cross(lines_of(a), lines_of(b.tocsr()), weights, len(right))
         a_centre, b_centre = self.stored_centre[left], self.stored_centre[right]

@@ -10,13 +10,14 @@ from .._data.arrays import Array
 from .._kernels import lasso as kernel
 from .._kernels.lasso_table import (
     COEF, CURVATURE, EARLIER, EARLIER_ALPHA, FACTOR_SIZE, HIGH, IN_FACTOR, L1, L2, LAST_ALPHA, LOW, MEMO_SIZE, TABLE_ROWS,
-    TARGET, TOTAL,
+    TARGET, TOTAL, WINDOW,
 )  # fmt: skip
-from .._kernels.launch import thread_count
+from .._kernels.launch import PARALLEL_WORK, thread_count
 from .._kernels.operand import canonical
 from .moments import Moments
 
 _LARGEST_FACTOR = 2048  # one exact solve must stay short enough for Ctrl-C
+_FEW_COLUMNS = 64  # exact solves alone handle these
 COLUMN_FACTS = TARGET + 1
 
 
@@ -110,13 +111,28 @@ class Subproblem:
         """`alphas` are per unit of RSS / 2: the user's, times the total weight."""
         coefs, report = np.empty((len(alphas), self.table.shape[1])), np.zeros((len(alphas), 3))
         tolerance = -1.0 if stopping.tol is None else stopping.tol * self.memo[TOTAL]
+        if type(self.store) is not np.ndarray and len(alphas) % 2 == 0 and coefs.shape[1] >= 200:
+            return self._solve_in_two_lanes(alphas, tolerance, stopping.max_sweeps)
         solved = 0
         while solved < len(alphas):
             solved = kernel.descend(
                 self.store, self.table, self.states, self.factor, self.members, self.memo, alphas, solved,
-                tolerance, stopping.max_sweeps, coefs, report,
+                tolerance, stopping.max_sweeps, coefs, report, WINDOW if coefs.shape[1] > _FEW_COLUMNS else None,
             )  # fmt: skip
         return Path(coefs, report)
+
+    def _solve_in_two_lanes(self, alphas: Array, tolerance: float, max_sweeps: int) -> Path:
+        """A sweep is sequential, but the odd and the even alphas can go side by side."""
+        tables, states, memos = (np.array([buffer, buffer]) for buffer in (self.table, self.states, self.memo))
+        turns, solved = alphas.reshape(-1, 2).T.copy(), np.zeros(2, np.int64)
+        coefs, reports = np.empty((*turns.shape, self.table.shape[1])), np.zeros((*turns.shape, 3))
+        while solved.min() < turns.shape[1]:
+            kernel.descend_lanes(
+                2, thread_count(PARALLEL_WORK), PARALLEL_WORK, self.store, tables, states, self.factor, self.members,
+                memos, turns, solved, tolerance, max_sweeps, coefs, reports,
+            )  # fmt: skip
+        self.table, self.states, self.memo = tables[1], states[1], memos[1]
+        return Path(*(part.swapaxes(0, 1).reshape(len(alphas), -1) for part in (coefs, reports)))
 
 
 def on_gram(

@@ -3,35 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.arrays import Array
-from .._kernels.lasso import CONVERGED, SWEEPS
+from .._kernels.lasso import CONVERGED, GAP, SWEEPS
 from .._kernels.lasso_table import (
     COEF, CURVATURE, EARLIER, HIGH, IN_FACTOR, L1, LOW, TABLE_ROWS, TARGET, DenseColumns, SparseColumns,
 )  # fmt: skip
+from .._kernels.launch import thread_count
+from .._kernels.screening import DOWNWARD, SCAN_BLOCK, UPWARD, scan
 from .._kernels.sparse import append_lines
 from .design import Design
+from .direct import relative_size
 from .resources import require_memory
 from .subproblem import Path, Stopping, Subproblem, feasible
 
-T = dict(batch=8, fewest=64, grow=1.0, near=0.7, prune=1.0, step=0.5, pgrow=0.5, smax=3000, sw=1.0)
 _LARGEST_SPARSE_GRAM = 3000
-LOG = []
+_CHEAP_SPARSE_GRAM = 5000  # entries, up to which exact solves come almost free
+_ROUGH = Stopping(tol=1e-3, max_sweeps=6)
+_IDLE_SCORE = 0.7
+_FEWEST_ADDED = 64
+
+
+class Pace(NamedTuple):
+    """How boldly the set grows. A spare column costs a row of the Gram matrix, or just a sparse dot."""
+
+    jump: float  # the ratio between rough stops
+    admit: float  # the score at which a column joins
+    growth: float  # the most that join at once, as a share of the support
+    spare: float  # idle columns tolerated, likewise
+    batch: int  # alphas per pass over X
+
+
+def _pace(design: Design, path: bool) -> Pace:
+    if design.sparse:
+        return Pace(0.25, 0.75, 5, 2, 8)
+    return Pace(0.5, 0.93 if path else 0.9, 1 if path else 0.5, 0.5, 16 if design.X.size < 2**21 else 8)
 
 
 class WorkingSet:
     """The chosen columns of a design, held in the form that makes a sweep cheapest."""
 
-    def __init__(self, design: Design, y: Array, facts: Array, total: float) -> None:
+    def __init__(self, design: Design, y: Array, facts: Array, total: float, single: bool) -> None:
         """`y` is centred, and `facts` describes every column."""
         self.design, self.y, self.facts = design, y, facts
         self.columns = np.empty(0, np.int64)
         self.inner = Subproblem(np.empty((0, 0)), np.zeros((TABLE_ROWS, 0)), total)
         self.roots = np.ones(design.n) if design.weights is None else np.sqrt(design.weights)
-        self.prefer_gram = False
+        self.prefer_gram, self.single = False, single
 
     @property
     def support(self) -> int:
@@ -39,21 +60,27 @@ class WorkingSet:
 
     def update(self, kept: Array, added: Array) -> None:
         """Keeps the columns at positions `kept` and appends the columns `added`."""
-        columns, design = np.concatenate([self.columns[kept], added]), self.design
+        design = self.design
+        if design.sparse:  # loops of like length in a row are easier to predict
+            added = added[np.argsort(self._lengths(added), kind="stable")]
+        columns = np.concatenate([self.columns[kept], added])
         if design.sparse:
             store = self._gram(kept, added) if self._sparse_gram_pays(columns) else self._sparse(kept, added)
-        elif len(columns) > max(1000, 4 * design.n) and self.support > design.n:
+        elif not self.single and len(columns) > max(1000, 4 * design.n) and self.support > design.n:
             store = self._dense(kept, added)
         else:
             store = self._gram(kept, added)
         self.inner.change_columns(store, kept, self.facts[:, added])
         self.columns = columns
 
-    def _sparse_gram_pays(self, columns: Array) -> bool:
+    def _lengths(self, columns: Array) -> Array:
         starts = self.design.stored.indptr  # type: ignore[attr-defined]
-        entries = int((starts[columns + 1] - starts[columns]).sum())
+        return starts[columns + 1] - starts[columns]
+
+    def _sparse_gram_pays(self, columns: Array) -> bool:
+        entries = int(self._lengths(columns).sum())
         return len(columns) <= _LARGEST_SPARSE_GRAM and (
-            self.prefer_gram or len(columns) ** 2 * T["sw"] <= entries
+            self.prefer_gram or len(columns) ** 2 <= 16 * entries <= 16 * _CHEAP_SPARSE_GRAM
         )
 
     def _gram(self, kept: Array, added: Array) -> Array:
@@ -61,18 +88,37 @@ class WorkingSet:
         size, start = len(columns), len(kept)
         require_memory(3 * size**2, f"The Gram matrix of {size} active columns")
         if type(old) is not np.ndarray or not start:
-            return np.ascontiguousarray(self.design.block(columns, columns))
+            return np.ascontiguousarray(self._block(columns, columns))
         gram = old
         if size > len(old):
-            gram = np.empty((min(2 * size, self.design.p),) * 2)
+            gram = np.empty((min(size * 3 // 2, self.design.p),) * 2)
         if start < len(self.columns):
             gram[:start, :start] = old[kept].take(kept, axis=1)
         elif gram is not old:
             gram[:start, :start] = old[:start, :start]
         if len(added):
-            gram[start:size, :size] = rows = self.design.block(added, columns)
-            gram[:start, start:size] = rows[:, :start].T
+            gram[start:size, :start] = rows = self._block(added, self.columns[kept])
+            gram[:start, start:size], gram[start:size, start:size] = rows.T, self._block(added, added)
         return gram
+
+    def _block(self, left: Array, right: Array) -> Array:
+        if not self.single:
+            return self.design.block(left, right)
+        spread = np.sqrt(self.facts[CURVATURE, np.concatenate([left, right])].max(initial=0) / self.design.weight)
+        return self.design.block(left, right, float(spread) or 1.0)
+
+    def correct(self, slopes: Array, path: Path, goal: tuple[Array, Stopping] | None) -> bool:
+        """Moves X'y so that the float32 Gram matrix gives the true slopes, and mends a final solution.
+
+        False if that matrix is too coarse for these columns.
+        """
+        self.inner.table[TARGET] += slopes[self.columns] - self.inner.states[0]
+        if goal is not None:
+            mended, norms = self.solve(*goal), np.sqrt(self.inner.table[CURVATURE])[:, None]
+            if not mended.report[0, CONVERGED] or relative_size((mended.coefs - path.coefs).T, path.coefs.T, norms) > 1e-5:
+                return False
+            path.coefs[:], path.report[0, GAP], path.report[0, CONVERGED] = mended.coefs, mended.report[0, GAP], 1
+        return self.support < self.design.n / 2
 
     def _dense(self, kept: Array, added: Array) -> DenseColumns:
         old, design = self.inner.store, self.design
@@ -93,6 +139,8 @@ class WorkingSet:
         return SparseColumns(lines, shares, np.append(self.y * self.roots, 0.0))
 
     def solve(self, alphas: Array, stopping: Stopping) -> Path:
+        if self.single:
+            return self.inner.solve(alphas, stopping._replace(max_sweeps=min(200, stopping.max_sweeps)))
         if type(self.inner.store) is not SparseColumns or len(self.columns) > _LARGEST_SPARSE_GRAM:
             return self.inner.solve(alphas, stopping)
         # Sweeps on correlated columns crawl. Exact solves do not, but they need the Gram matrix.
@@ -110,126 +158,117 @@ class WorkingSet:
     def slopes(self, coefs: Array) -> Array:
         """X'Wr for every column, with one row per row of `coefs`."""
         used = np.flatnonzero(coefs.any(axis=0))
-        used = used[np.argsort(self.columns[used])]
         residuals = self.y[:, None] - self.design.times(coefs[:, used].T, self.columns[used])
-        return self.design.transposed_times(self.design.weigh(residuals)).T
+        return np.ascontiguousarray(self.design.transposed_times(self.design.weigh(residuals)).T)
 
 
 class Screen:
-    """Turns slopes into the alpha at which each column would leave 0."""
+    """Tells from the slopes which columns would leave 0."""
 
     def __init__(self, facts: Array, total: float) -> None:
         live = facts[CURVATURE] > 0
-        self.forced = (live & (facts[L1] == 0)) | (feasible(0.0, facts) != 0)
-        self.per_slope = np.divide(1, facts[L1], out=np.zeros(len(live)), where=live & (facts[L1] > 0))
-        self.noise = 1e-13 * np.sqrt(facts[CURVATURE] * total) * self.per_slope
-        signs = facts[HIGH] > 0, facts[LOW] < 0
-        self.signs = None if signs[0].all() and signs[1].all() else signs
+        self.forced = (live & (facts[L1] == 0)) | (facts[LOW] > 0) | (facts[HIGH] < 0)
+        per_slope = np.divide(1, facts[L1], out=np.zeros(len(live)), where=live & (facts[L1] > 0))
+        noise = 1e-13 * np.sqrt(facts[CURVATURE] * total) * per_slope
+        self.table = np.array([per_slope * (facts[HIGH] > 0), per_slope * (facts[LOW] < 0), noise])
 
-    def entry_alphas(self, slopes: Array) -> Array:
-        size = (
-            np.abs(slopes)
-            if self.signs is None
-            else np.maximum(slopes * self.signs[0], -slopes * self.signs[1])
-        )
-        size *= self.per_slope
-        size -= self.noise
-        return size
+    def largest_alpha(self, slopes: Array) -> float:
+        """The least at which no column leaves 0."""
+        return float(np.maximum(slopes * self.table[UPWARD], -slopes * self.table[DOWNWARD]).max())
+
+    def scan(self, slopes: Array, alphas: Array, ahead: float, chosen: Array) -> tuple[Array, Array]:
+        """A score per column, above 1 if it may move by alpha `ahead`; and the worst outsider's at each alpha."""
+        p = slopes.shape[1]
+        outside, scores, worst = np.ones(p), np.empty(p), np.zeros((-(-p // SCAN_BLOCK), len(alphas)))
+        outside[chosen], work = 0, 10.0 * slopes.size
+        positive = np.maximum(alphas, 1e-150), max(float(ahead), 1e-150)
+        scan(len(worst), thread_count(work), work, slopes, self.table, outside, *positive, scores, worst)
+        return scores, worst.max(axis=0)
 
 
-def _strongest(scores: Array, floor: float, count: int) -> Array:
-    above = np.flatnonzero(scores > floor)
-    return above if len(above) <= count else np.sort(above[np.argpartition(scores[above], -count)[-count:]])
+def _next_batch(alphas: Array, level: float, floor: float, pace: Pace, support: int) -> tuple[Array, bool]:
+    """The alphas to solve next, and whether they are only a rough stop on a far jump from `level`.
+
+    Such stops keep the working set close to the support.
+    """
+    jump = min(pace.jump, 0.35) if support < _FEWEST_ADDED // 2 else pace.jump
+    if alphas[0] < 0.8 * jump * level and level > floor:
+        ratio = max(alphas[0], floor / 2) / level
+        return np.array([level * ratio ** (1 / max(2, np.ceil(np.log(ratio) / np.log(jump) - 0.3)))]), True
+    if alphas[0] < 0.7 * level and support >= _FEWEST_ADDED and (len(alphas) == 1 or alphas[1] < 0.7 * alphas[0]):
+        return alphas[:1], True  # the first try would only find columns missing
+    batch = alphas[: pace.batch]
+    batch = batch[batch >= 0.4 * batch[0]]
+    return batch[: max(1, len(batch) & -2)], False
 
 
 def solve_path(
     design: Design, y: Array, facts: Array, total: float, alphas: Array, stopping: Stopping,
-    start: Array | None = None, advance: Callable[[int], Any] | None = None,
+    start: Array | None = None, advance: Callable[[int], Any] | None = None, single: bool = False,
 ) -> Path:  # fmt: skip
-    """`alphas` decrease, and are per unit of RSS / 2."""
-    chosen, screen = WorkingSet(design, y, facts, total), Screen(facts, total)
+    """`alphas` decrease, and are per unit of RSS / 2. `single` tries float32 products, for one alpha."""
+    chosen, screen = WorkingSet(design, y, facts, total, single), Screen(facts, total)
     coefs, report = np.zeros((len(alphas), design.p)), np.zeros((len(alphas), 3))
-    slopes, initial = facts[TARGET], screen.forced if start is None else screen.forced | (start != 0)
+    slopes, initial = facts[TARGET : TARGET + 1], screen.forced if start is None else screen.forced | (start != 0)
     if initial.any():
         chosen.update(chosen.columns, np.flatnonzero(initial))
         if start is not None:
             chosen.inner.start_from(start[chosen.columns] * (facts[CURVATURE, chosen.columns] > 0))
-        slopes = chosen.slopes(chosen.solve(alphas[:1], stopping).coefs)[0]
-    scores = screen.entry_alphas(slopes)
-    level = (
-        alphas[0] if start is not None else max(alphas[0], scores.max())
-    )  # the alpha of the current coefficients
-    done, required = 0, chosen.columns[:0]
-    while done < len(alphas):
-        # A far jump goes by way of rough solutions, which keep the working set small.
-        rough = alphas[done] < T["step"] * level * 0.8 and alphas[done] > 0
-        batch = np.array([T["step"] * level]) if rough else alphas[done : done + T["batch"]]
-        batch = batch[batch >= 0.4 * batch[0]]
-        _renew(chosen, screen, scores, required, batch[-1], level)
-        path = chosen.solve(batch, stopping._replace(tol=max(1e-4, stopping.tol or 0)) if rough else stopping)
-        all_slopes = chosen.slopes(path.coefs)
-        entry = screen.entry_alphas(all_slopes)
-        scores = entry[-1].copy()
-        entry[:, chosen.columns] = 0
-        failed = np.flatnonzero(entry.max(axis=1) > batch)
-        level, good = batch[-1], failed[0] if failed.size else len(batch)
-        LOG.append(
-            (
-                done,
-                len(batch),
-                int(good),
-                len(chosen.columns),
-                chosen.support,
-                int(path.report[:, SWEEPS].sum()),
-                type(chosen.inner.store).__name__[0],
-            )
-        )
+        slopes = chosen.slopes(chosen.solve(alphas[:1], stopping).coefs)
+    level = max(alphas[0], screen.largest_alpha(slopes[0]) if start is None else 0)  # where the coefficients are
+    floor, done, pace = 1e-5 * level, 0, _pace(design, len(alphas) > 1)
+    batch, rough = _next_batch(alphas, level, floor, pace, 0)
+    scores = screen.scan(slopes, np.array([level]), batch[-1], chosen.columns)[0]
+    while True:
+        _renew(chosen, screen, scores, batch[-1] < level, pace if batch[-1] < level else pace._replace(admit=max(pace.admit, 0.97)))
+        path = chosen.inner.solve(batch, _ROUGH) if rough else chosen.solve(batch, stopping)
+        slopes, level = chosen.slopes(path.coefs), batch[-1]
+        if chosen.single and not chosen.correct(slopes[0], path, None if rough else (batch, stopping)):
+            return solve_path(design, y, facts, total, alphas, stopping, start, advance)
+        rest = alphas[done if rough else done + len(batch) :]
+        following = _next_batch(rest, level, floor, pace, chosen.support) if len(rest) else (batch, False)
+        scores, worst = screen.scan(slopes, batch, following[0][-1] if len(batch) > 1 else level, chosen.columns)
         if rough:
-            required = required[:0]
+            batch, rough = following
             continue
-        report[done : done + len(batch), SWEEPS] += path.report[:, SWEEPS]
-        path.report[:, SWEEPS] = report[done : done + len(batch), SWEEPS]
-        if failed.size and path.report[good, SWEEPS] >= stopping.max_sweeps:
-            good = _give_up(path, good, entry[good].max() / batch[good], total)
-        coefs[done : done + good, chosen.columns], report[done : done + good] = (
-            path.coefs[:good],
-            path.report[:good],
-        )
+        here = slice(done, done + len(batch))
+        path.report[:, SWEEPS] += report[here, SWEEPS]
+        good = _accept(path, worst, stopping, total)
+        coefs[done : done + good, chosen.columns], report[here] = path.coefs[:good], path.report
         done += good
-        required = required[:0]
-        if good < len(batch):
-            required = np.flatnonzero((entry[good:] > batch[good:, None]).any(axis=0))
-            if good < len(batch) - 1:
-                chosen.inner.start_from(path.coefs[good])
-        elif len(batch) > 1 and done < len(alphas) and batch[-1] < batch[-2]:
-            ahead = alphas[min(len(alphas), done + T["batch"]) - 1]
-            trend = (all_slopes[-1] - all_slopes[-2]) * ((ahead - batch[-1]) / (batch[-1] - batch[-2]))
-            scores = np.maximum(screen.entry_alphas(all_slopes[-1] + trend), scores * (ahead / batch[-1]))
         if advance is not None:
             advance(good)
-    return Path(coefs, report)
+        if done == len(alphas):
+            return Path(coefs, report)
+        if good < len(batch) - 1:
+            chosen.inner.start_from(path.coefs[good])
+        batch, rough = following if good == len(batch) else _next_batch(alphas[done:], alphas[done], floor, pace, 0)
 
 
-def _give_up(path: Path, position: int, excess: float, total: float) -> int:
-    """Accepts a solution that is out of sweeps, with a gap that covers the columns left out."""
-    path.report[position, CONVERGED] = 0
-    path.report[position, 0] += (1 - 1 / excess) * total / 2
-    return position + 1
+def _accept(path: Path, worst: Array, stopping: Stopping, total: float) -> int:
+    """How many leading solutions stand. One out of sweeps does, with a gap that covers the columns left out."""
+    for k, (excess, report) in enumerate(zip(worst, path.report, strict=True)):
+        if excess > 1 and report[SWEEPS] < stopping.max_sweeps:
+            return k
+        if excess > 1:
+            report[CONVERGED] = 0
+            report[GAP] += (1 - 1 / excess) * total
+    return len(worst)
 
 
-def _renew(
-    chosen: WorkingSet, screen: Screen, scores: Array, required: Array, alpha: float, level: float
-) -> None:
-    """Adds the columns most likely to move by `alpha`, and drops idle ones once they are many."""
-    table, support = chosen.inner.table, chosen.support
-    kept = np.arange(len(chosen.columns))
-    needed = (table[COEF] != 0) | (table[IN_FACTOR] != 0) | screen.forced[chosen.columns]
-    idle = ~needed & (scores[chosen.columns] < T["near"] * alpha)
-    if alpha < level and np.count_nonzero(idle) > T["prune"] * support / 2 + 100:
+def _renew(chosen: WorkingSet, screen: Screen, scores: Array, may_drop: bool, pace: Pace) -> None:
+    """Adds the columns most likely to move, and drops idle ones once they are many.
+
+    Nothing is dropped while the same alpha is tried again, so the retries end.
+    """
+    table, support, columns = chosen.inner.table, chosen.support, chosen.columns
+    kept = np.arange(len(columns))
+    idle = (table[COEF] == 0) & (table[IN_FACTOR] == 0) & ~screen.forced[columns] & (scores[columns] < _IDLE_SCORE)
+    if may_drop and np.count_nonzero(idle) > pace.spare * support + 32:
         kept = np.flatnonzero(~idle)
-    scores = scores.copy()
-    scores[required] = np.maximum(scores[required], alpha) + alpha
-    scores[chosen.columns] = -1
-    added = _strongest(scores, T["near"] * alpha, T["fewest"] + int(T["grow"] * support))
-    if len(added) or len(kept) < len(chosen.columns):
+    scores[columns] = 0
+    added, most = np.flatnonzero(scores > pace.admit), _FEWEST_ADDED + int(pace.growth * support)
+    if len(added) > most:
+        added = np.sort(added[np.argpartition(scores[added], -most)[-most:]])
+    if len(added) or len(kept) < len(columns):
         chosen.update(kept, added)

@@ -111,7 +111,7 @@ class RidgeCV(MultiOutputMixin, LinearModel):
         chosen = np.broadcast_to(alphas[best], Y.shape[1])
         if spectrum is not None and spectrum.condition(chosen.min()) < PLAIN_LIMIT / 100:
             coef, solver = spectrum.coefficients(chosen[None])[:, 0], "eigen"
-            intercept = moments.y_mean - np.einsum("j,jk->k", moments.x_mean, coef)
+            intercept = moments.intercepts(coef)
         else:
             coef, intercept, solver, *_ = solve_each(
                 design, Y, chosen, Options(self.fit_intercept, self.standardize)
