@@ -20,10 +20,11 @@ def warmup() -> None:
     for X in (tall, wide, scattered, sparse.csr_array(tall[:100, :5])):
         y = X @ rng.standard_normal(X.shape[1])
         fastreg.Ridge(standardize="minmax").fit(X, y)
-        fastreg.lasso_path(X, y, alphas=10, eps=0.1)
+        fastreg.lasso_path(X, y, alphas=20, eps=0.05)
         fastreg.ElasticNet(l1_ratio=1e-3).fit(X, y)
         fastreg.SGDRegressor(max_iter=1, tol=None).fit(X, y)
         for form in ("gram", "samples") if X.shape[1] <= 100 else ():
             fastreg.gradient_descent(X, y, 1, 1e-3, form=form)
     fastreg.gradient_descent(tall[:10], tall[:10, 0], 1, 1e-3, form="samples")
     fastreg.Lasso().fit(tall, tall[:, :10])
+    fastreg.Lasso().fit(tall[:10, :2], tall[:10, 0])

@@ -52,6 +52,10 @@ class SparseDesign(Design):
     def by_row(self) -> Lines:
         return lines_of(self.stored_rows)
 
+    @cached_property
+    def original_columns(self) -> Lines:
+        return lines_of(self.X.tocsc()) if self.base.any() else self.by_column
+
     @property
     def stored_centre(self) -> Array:
         return self.centre - self.base

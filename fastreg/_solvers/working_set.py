@@ -132,10 +132,10 @@ class WorkingSet:
         old, columns = self.inner.store, np.concatenate([self.columns[kept], added])
         design: Any = self.design
         grows = type(old) is SparseColumns and len(kept) == len(self.columns)
-        lines = append_lines(
-            old.lines if grows else None, design.by_column, added if grows else columns, self.roots
-        )
-        shares = design.stored_centre[columns] * np.sqrt(design.weight)
+        # The store centres by projection, which a model with no intercept must not do.
+        source = design.by_column if design.intercept else design.original_columns
+        lines = append_lines(old.lines if grows else None, source, added if grows else columns, self.roots)
+        shares = design.stored_centre[columns] * (np.sqrt(design.weight) * design.intercept)
         return SparseColumns(lines, shares, np.append(self.y * self.roots, 0.0))
 
     def solve(self, alphas: Array, stopping: Stopping) -> Path:
