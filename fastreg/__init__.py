@@ -17,6 +17,10 @@ _HOMES = {
     "loops": [
         "gradient_descent", "lms_regression", "lms_regression_fast", "lms_regression_slow", "matrix_regression",
     ],
+    "many.batch": ["fit_batch"],
+    "many.groups": ["fit_groups"],
+    "many.rolling": ["fit_rolling"],
+    "many.result": ["Fits", "Status"],
     "_warmup": ["warmup"],
 }  # fmt: skip
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn import linear_model
+from sklearn import config_context, linear_model
+from sklearn.pipeline import make_pipeline
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -142,3 +143,22 @@ def test_ridge_matches_scikit_learn(shape, targets, options):
 def test_ridge_on_tall_sparse_data(cv):
     X, y = sparse_regression(50_000, 10, 0.1)
     close(RidgeCV(cv=cv).fit(X, y).best_score_, RidgeCV(cv=cv).fit(X.toarray(), y).best_score_)
+
+
+def test_folds_of_one_row_are_scored_by_their_error():
+    X, y = regression(30, 5)
+    explicit, built_in = (RidgeCV([1e4, 1, 0.01], cv=cv).fit(X, y) for cv in (LeaveOneOut(), None))
+    close([explicit.alpha_, explicit.best_score_], [built_in.alpha_, built_in.best_score_])
+
+
+@pytest.mark.parametrize("kind", [LassoCV, RidgeCV])
+def test_groups_are_routed_to_the_splitter(kind):
+    (X, y), groups = regression(40, 3), np.arange(40) % 5
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(kind(cv=GroupKFold(3))).fit(X, y, groups=groups)
+    close(routed[0].coef_, kind(cv=GroupKFold(3)).fit(X, y, groups=groups).coef_)
+
+
+def test_a_scorer_that_takes_no_weights():
+    with pytest.warns(UserWarning, match="scored without"):
+        assert RidgeCV(cv=3, scoring="neg_max_error").fit(*regression(30, 2), np.ones(30)).best_score_ < 0

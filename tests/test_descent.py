@@ -8,7 +8,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 
 from fastreg import ElasticNet, GDRegressor, LinearRegression, Ridge, SGDRegressor, baseline
-from helpers import close, regression, shared, sparse_regression, svd_ridge
+from helpers import close, exact_least_squares, regression, shared, sparse_regression, svd_ridge
 
 
 def excess(model, X, y, weights=None):
@@ -155,3 +155,18 @@ def test_sgd_options():
         ValueError, match=f"largest stable step for every sample is {2 / (1 + (X * X).sum(1).max()):.6g}"
     ):
         SGDRegressor(learning_rate="constant", eta0=5.0).fit(X, y)
+
+
+def test_gd_hands_hopeless_columns_to_the_closed_form():
+    t = np.linspace(0, 1, 200)
+    X, y = t[:, None] ** np.arange(1, 13), np.sin(6 * t) + 0.1 * np.sin(1e4 * t)
+    model = GDRegressor().fit(X, y)
+    assert model.solver_ == "qr"
+    close(model.coef_, np.hstack(exact_least_squares(X, y))[:-1], 1e-7)
+
+
+def test_sgd_goes_on_from_coefficients_that_the_user_sets():
+    model, (X, y) = SGDRegressor(eta0=1e-9), regression(5, 3)
+    for coef in np.arange(3.0), -np.arange(3.0):
+        model.coef_ = coef
+        close(model.partial_fit(X, y).coef_, coef, 1e-6)

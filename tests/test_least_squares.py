@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.datasets import load_diabetes
+from sklearn.exceptions import ConvergenceWarning
 
 from fastreg import GDRegressor, LinearRegression, Ridge
 from helpers import close, column_scale, regression, shared, sparse_regression, svd_ridge
@@ -143,3 +144,17 @@ def test_wide_positive_ridge_meets_its_optimality_conditions(hold):
     slope = X.T @ (y - model.predict(hold(X))) - 0.3 * model.coef_
     assert model.coef_.min() == 0
     assert max(slope.max(), np.abs(slope[model.coef_ > 0]).max()) < 1e-7
+
+
+def test_dependent_sparse_columns_in_mixed_units_still_fit():
+    A, y = sparse_regression(1500, 400, 0.01)
+    X = sparse.hstack([A, A[:, :200] + A[:, 200:]]) @ sparse.diags_array(10 ** np.random.default_rng(0).uniform(-3, 3, 600))
+    with pytest.warns(ConvergenceWarning, match="least norm"):
+        model = Ridge(0, solver="cg", max_iter=500).fit(X, y)
+    close(model.predict(X), LinearRegression().fit(A, y).predict(A), 1e-8)
+
+
+def test_a_refit_keeps_the_attributes_of_a_subclass():
+    model = Ridge().fit(*regression(9, 2))
+    model.mine_ = 1
+    assert model.fit(*regression(9, 2)).mine_ == 1

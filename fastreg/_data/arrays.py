@@ -139,7 +139,8 @@ def refuse_non_finite(values: Any, name: str, columns: list[Any] | None = None) 
     column = (
         f", {column_label(place[1], columns)}" if len(place) == 2 and (columns or values.shape[1] > 1) else ""
     )
-    raise ValueError(f"Input {name} contains {what} at row {place[0]}{column}.")
+    where = f"row {place[0]}{column}" if len(place) < 3 else f"index {tuple(map(int, place))}"
+    raise ValueError(f"Input {name} contains {what} at {where}.")
 
 
 def column_label(position: int, columns: list[Any] | None) -> str:

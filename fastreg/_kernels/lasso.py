@@ -153,20 +153,22 @@ def descend(
 
 @Threaded
 def descend_targets(
-    first: int, stop: int, slot: int, gram: Any, tables: Any, states: Any, factors: Any, members: Any, memos: Any,
+    first: int, stop: int, slot: int, grams: Any, tables: Any, states: Any, factors: Any, members: Any, memos: Any,
     alphas: Any, xy: Any, totals: Any, tol: float, max_sweeps: int, coefs: Any, reports: Any,
 ) -> None:  # fmt: skip
-    """One alpha for many targets that share a Gram matrix. `coefs` holds the starting points."""
+    """One problem per target, with one Gram matrix for all or one each. `coefs` holds the starting points."""
     table, memo = tables[slot], memos[slot]
     for target in range(first, stop):
+        gram = grams[target % len(grams)]
         for j in range(table.shape[1]):
             table[TARGET, j], table[COEF, j], table[IN_FACTOR, j] = xy[j, target], coefs[target, j], 0
+            table[CURVATURE, j] = gram[j, j]
         for entry in range(memo.size):
             memo[entry] = 0
         memo[TOTAL], solved = totals[target], 0
         while not solved:
             solved = descend(
-                gram, table, states[slot], factors[slot], members[slot], memo, alphas, solved,
+                gram, table, states[slot], factors[slot], members[slot], memo, alphas[target : target + 1], solved,
                 tol * totals[target] if tol >= 0 else -1.0, max_sweeps, coefs[target:], reports[target:], WINDOW,
             )  # fmt: skip
 

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from .launch import Threaded, thread_count
 from .operand import COLUMNS_CONTIGUOUS, NO_VALUES, ROWS_CONTIGUOUS, SCATTERED, Operand, View, canonical, layout_of, read_number, offset_of, round_up
 from .policy import helper
-from .simd import F64, VECTOR_BYTES, Code, Pointer, Value, emitted
+from .simd import F64, LANES, Code, Pointer, Value, emitted
 
-LANES = VECTOR_BYTES // 8
 _PASS_WORK = 10  # reading one entry takes as long as this many multiply-adds
 _COPY_ROWS = 32
 

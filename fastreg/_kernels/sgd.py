@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .operand import Operand
-from .passes import LANES
 from .pointers import add_scaled, at, clip
 from .policy import by_type, inlined, kernel
-from .simd import F64, Code, Pointer, Value, emitted
+from .simd import F64, LANES, Code, Pointer, Value, emitted
 from .sparse import Lines, add_line
 
 # Rows of `table`, with one column per coefficient, padded to whole vectors. A sample is read into

@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 
 _features = numba.config.CPU_FEATURES
 VECTOR_BYTES = 64 if "+avx512f" in (get_host_cpu_features() if _features is None else _features) else 32
+LANES = VECTOR_BYTES // 8  # of float64
 CACHE_LINE = 64
 
 F32, F64, I32, I64 = ir.FloatType(), ir.DoubleType(), ir.IntType(32), ir.IntType(64)
@@ -77,6 +78,12 @@ class Value:
         convert = {F64: self.builder.fpext, F32: self.builder.fptrunc, I64: self.builder.sext}[scalar]
         target = ir.VectorType(scalar, self.lanes) if self.lanes else scalar
         return Value(self.builder, convert(self.ir, target))
+
+    def fused(self, factor: Value, addend: Value) -> Value:
+        """self * factor + addend, rounded once."""
+        kind, suffix = self.ir.type, f"v{self.lanes}f64" if self.lanes else "f64"
+        fma = cgutils.get_or_insert_function(self.builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fma.{suffix}")
+        return Value(self.builder, self.builder.call(fma, [self.ir, factor.ir, addend.ir]))
 
     def choose(self, yes: Value, no: Any) -> Value:
         return Value(self.builder, self.builder.select(self.ir, yes.ir, yes.like(no).ir))

@@ -62,8 +62,8 @@ def descend(problem: Quadratic, rates: Array, tol: float, max_iter: int, plain: 
     return Descent(coef, losses, True)
 
 
-def share_rates(rates: Array, problem: Quadratic, scale: Array | None, max_iter: int) -> None:
-    """Changes the rates so that descent leads to the least |scale * coef| among equally good answers.
+def shared_rates(rates: Array, problem: Quadratic, scale: Array | None, max_iter: int) -> Array:
+    """Rates with which descent leads to the least |scale * coef| among equally good answers.
 
     Descent ends at the smallest answer in the norm that the rates define. So columns that take part
     in a dependency share one rate; they are those where descent fails to recover a random answer.
@@ -73,8 +73,7 @@ def share_rates(rates: Array, problem: Quadratic, scale: Array | None, max_iter:
     moment = problem.apply(planted)
     found = descend(problem._replace(moment=moment, total=_dot(planted, moment)), own, 1e-12, max_iter)
     tied = np.abs(found.coef - planted) > 1e-6 * np.sqrt(own)
-    if tied.any():
-        rates[tied] = np.exp(np.log(rates[tied] * metric[tied]).mean()) / metric[tied]
+    return np.where(tied, np.exp(np.log(rates[tied] * metric[tied]).mean()) / metric, rates) if tied.any() else rates
 
 
 def refuse_unstable_step(problem: Quadratic, rates: Array, step: float, name: str) -> None:

@@ -59,6 +59,14 @@ class Factor(NamedTuple):
         return coef
 
 
+def inverse_root(factor: Factor, p: int) -> Array:
+    """A p x rank matrix T with T T' the (pseudo-)inverse of the factored matrix."""
+    inverse = (lapack.dtrtri(factor.root)[0] if len(factor.root) else factor.root) * factor.scale
+    if factor.basic is None:
+        return inverse
+    return (np.eye(p)[:, factor.basic] if factor.spread is None else factor.spread) @ inverse
+
+
 def _equilibrated(matrix: Array, diagonal: Array) -> tuple[Array, Array]:
     """A copy in LAPACK's order with a unit diagonal, and the scale that gives it."""
     scale = diagonal**-0.5

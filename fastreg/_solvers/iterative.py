@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from .._data.arrays import Array
-from .conjugate import Descent, Quadratic, column_rates, descend, refuse_unstable_step, share_rates
+from .conjugate import Descent, Quadratic, column_rates, descend, refuse_unstable_step, shared_rates
 from . import choose
 from .design import Design
-from .factor import Penalty
+from .direct import PLAIN_LIMIT, relative_size, solve_from_moments
+from .factor import Penalty, cholesky
 from .linear_fit import LinearFit
 from .moments import Moments
 
@@ -33,10 +34,17 @@ def descend_all(
 ) -> list[Descent]:
     problems = quadratics(design, moments, penalty)
     rates = column_rates(problems[0])
-    if (penalty.diagonal < 1e-4 * moments.x_squares).any():  # too weak to settle a dependency
-        unpenalised = quadratics(design, moments, Penalty(0.0, None))[0]
-        share_rates(rates, unpenalised, penalty.scale, max_iter)
-    return [descend(problem, rates, tol, max_iter) for problem in problems]
+    if not (penalty.diagonal < 1e-6 * moments.x_squares).any():
+        return [descend(problem, rates, tol, max_iter) for problem in problems]
+    # The penalty is too weak to settle a dependency.
+    shared = shared_rates(rates, quadratics(design, moments, Penalty(0.0, None))[0], penalty.scale, max_iter)
+    descents = [descend(problem, shared, tol, max_iter) for problem in problems]
+    for k, (problem, (coef, losses, converged)) in enumerate(zip(problems, descents, strict=True)):
+        if not converged and shared is not rates:
+            # Shared rates crawl on mixed units. Give up the least norm, not the fit.
+            rest = problem._replace(moment=problem.moment - problem.apply(coef), total=2 * losses[-1])
+            descents[k] = Descent(coef + descend(rest, rates, tol, max_iter).coef, losses, False)
+    return descents
 
 
 def collect(descents: list[Descent], moments: Moments, solver: str) -> LinearFit:
@@ -65,6 +73,7 @@ def solve_by_descent(
     route: str,
 ) -> tuple[LinearFit, Array]:  # fmt: skip
     """Also returns the loss, per unit of weight, after each iteration. `step` None finds its own."""
+    may_hand_over = route == "auto" and step is None
     if route == "auto":
         route = choose.descent_route(design, 60 if step is None else max_iter)
     moments, scale = design.summarise(Y, standardize, route == "gram", penalised=alpha > 0)
@@ -81,4 +90,13 @@ def solve_by_descent(
     for descent, total in zip(descents, moments.y_squares, strict=True):
         curve[: len(descent.losses)] += descent.losses
         curve[len(descent.losses) :] += descent.losses[-1] if descent.losses else total / 2
-    return collect(descents, moments, route), curve / moments.weight
+    fit = collect(descents, moments, route)
+    if may_hand_over and moments.xx is not None and (fit.converged or max_iter >= 1000):
+        # Here a gradient at the level of rounding does not pin the coefficients down.
+        with design.quiet_blas():
+            factor = cholesky(moments.xx, penalty.diagonal)
+            if factor is None or factor.condition > PLAIN_LIMIT:
+                direct = solve_from_moments(design, Y, moments, penalty, factor)
+                if relative_size(fit.coef - direct.coef, direct.coef, np.sqrt(moments.x_squares)[:, None]) > 1e-9:
+                    fit = direct
+    return fit, curve / moments.weight

@@ -100,7 +100,8 @@ def fit_moments(
     """One row per target."""
     p, targets = moments.xy.shape
     if targets >= _KERNEL_TARGETS and moments.xx is not None:
-        return solve_targets(moments, constraints, scale, alpha * moments.weight, stopping, start)
+        facts, alphas = column_facts(moments, constraints, scale), np.full(targets, alpha * moments.weight)
+        return solve_targets(moments.xx[None], moments.xy, moments.y_squares, facts, alphas, stopping, start)
 
     def solve(target: int) -> Path:
         first = None if start is None else start[target]

@@ -167,7 +167,12 @@ def fold_models(
 def fold_scores(
     design: Design, Y: Array, splits: list[Split], alphas: Array, standardize: str | None
 ) -> Iterator[Array]:
-    """Each fold's held-out R², (alphas, targets). Folds whose test rows have no weight are skipped."""
+    """Each fold's held-out R², (alphas, targets). Folds whose test rows have no weight are skipped.
+
+    One row has no R², so with such a fold all are scored by their negative mean squared error.
+    """
+    rows = np.arange(design.n)
+    has_spread = all(len(rows[split.test]) > 1 for split in splits)
     by_moments = design.p <= design.n // 2 and choose.square_fits(design, design.p * int(len(splits) ** 0.5))
     folds = folds_as_moments(design, Y, splits, standardize)[1] if by_moments else None
     for index, split in enumerate(splits):
@@ -195,4 +200,4 @@ def fold_scores(
                 spread = np.average(
                     (y - np.average(y, axis=0, weights=weights)) ** 2, axis=0, weights=weights
                 )
-        yield np.where(spread > 0, 1 - errors / np.where(spread > 0, spread, 1), errors == 0)
+        yield np.where(spread > 0, 1 - errors / np.where(spread > 0, spread, 1), errors == 0) if has_spread else -errors

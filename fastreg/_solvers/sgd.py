@@ -11,7 +11,7 @@ import numpy as np
 from .._data.arrays import Array
 from .._kernels import sgd as kernel
 from .._kernels.operand import NO_VALUES, View, aligned_zeros, canonical, round_up
-from .._kernels.passes import LANES
+from .._kernels.simd import LANES
 from .._kernels.sgd import CENTRE, COEF, L1, L2, SCALE, SQUARES, SUM, TIME
 from .._kernels.sparse import lines_of
 from .design import Design
@@ -182,7 +182,7 @@ class Descent:
             largest = max(largest, (norms if design.weights is None else norms * design.weights[rows]).max())
         return ValueError(
             f"SGD diverged with learning_rate={self.settings.schedule!r}: the largest stable step for every sample "
-            f"is {2 / largest:.6g}. Lower eta0, scale the columns, or use learning_rate='auto'."
+            f"is {2 / largest:.6g}. Lower the step, scale the columns, or use learning_rate='auto'."
         )
 
 

@@ -145,26 +145,17 @@ def on_gram(
 
 
 def solve_targets(
-    moments: Moments,
-    constraints: Constraints,
-    scale: Array | None,
-    alpha: float,
-    stopping: Stopping,
-    start: Array | None,
+    grams: Array, xy: Array, totals: Array, facts: Array, alphas: Array, stopping: Stopping, start: Array | None = None
 ) -> Path:
-    """Many targets at one alpha, on all cores. The result has a row per target."""
-    (p, targets), one = moments.xy.shape, on_gram(moments, constraints, scale, None)
-    work = 200.0 * p * (p + 50) * targets
-    threads = thread_count(work)
-    buffers = (
-        np.repeat(a[None], threads, 0) for a in (one.table, one.states, one.factor, one.members, one.memo)
-    )
-    coefs = canonical(
-        feasible(np.zeros((targets, p)) if start is None else start * (moments.x_squares > 0), one.table)
-    )
+    """Many problems on all cores, with a row of the result each. They share one Gram matrix or have one each."""
+    p, targets = xy.shape
+    one, work = Subproblem(grams[0], np.zeros((TABLE_ROWS, p)), 0.0), 200.0 * p * (p + 50) * targets
+    one.table[:COLUMN_FACTS], threads = facts, thread_count(work)
+    buffers = (np.repeat(a[None], threads, 0) for a in (one.table, one.states, one.factor, one.members, one.memo))
+    coefs = canonical(feasible(np.zeros((targets, p)) if start is None else start * (facts[CURVATURE] > 0), facts))
     report, tol = np.zeros((targets, 3)), -1.0 if stopping.tol is None else stopping.tol
     kernel.descend_targets(
-        targets, threads, work, one.store, *buffers, np.array([alpha]), canonical(moments.xy),
-        canonical(moments.y_squares), tol, stopping.max_sweeps, coefs, report,
+        targets, threads, work, canonical(grams), *buffers, canonical(alphas), canonical(xy), canonical(totals), tol,
+        stopping.max_sweeps, coefs, report,
     )  # fmt: skip
     return Path(coefs, report)

@@ -17,6 +17,7 @@ from .._solvers.design import STANDARDIZE
 from .._solvers.predict import predict, r_squared
 
 PICKLE_FORMAT = 1
+_SOMETIMES_FITTED = ("feature_names_in_", "rank_", "_spectrum_", "cv_results_", "_stream_")
 
 
 class LinearModel(RegressorMixin, BaseEstimator):
@@ -51,9 +52,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
         if problem.columns is not None and (names := feature_names(problem.columns)) is not None:
             fitted["feature_names_in_"] = names
         state = self.__dict__
-        if "coef_" in state:
-            for name in [name for name in state if name.endswith("_") and not name.startswith("__")]:
-                del state[name]
+        for name in _SOMETIMES_FITTED if "coef_" in state else ():
+            state.pop(name, None)
         state.update(fitted)
 
     def _no_intercept(self, coef: Array) -> Any:

@@ -31,7 +31,8 @@ class GDRegressor(MultiOutputMixin, LinearModel):
     standardize : {None, "zscore", "minmax"}
         Penalise as if the columns were scaled. Coefficients are always in the units of X.
     solver : {"auto", "gram", "samples"}
-        Iterate on X'X, or pass over the samples at each step.
+        Iterate on X'X, or pass over the samples at each step. Under "auto", columns too close to
+        dependent for any descent are finished by the closed form, and `solver_` names it.
 
     Attributes
     ----------

@@ -21,10 +21,10 @@ from .penalties import (
     read_stopping,
     warn_out_of_sweeps,
 )
-from .splits import read_splits
+from .splits import SplitsRows, read_splits
 
 
-class ElasticNetCV(LinearModel):
+class ElasticNetCV(SplitsRows, LinearModel):
     """`ElasticNet` with alpha, and l1_ratio if several are given, chosen by cross-validation.
 
     Parameters

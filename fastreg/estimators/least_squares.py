@@ -17,8 +17,8 @@ from .base import LinearModel, optional_tolerance, warn_unconverged
 _RIDGE_ALIASES = {"svd": "qr"} | dict.fromkeys(("lsqr", "sparse_cg", "sag", "saga", "lbfgs"), "auto")
 _RIDGE_SOLVERS = (*LEAST_SQUARES_SOLVERS, *_RIDGE_ALIASES)
 _UNCONVERGED = (
-    "The iterative solver did not converge, so the coefficients are approximate. The columns are "
-    "close to dependent: use Ridge with a larger alpha or max_iter, or solver='qr'."
+    "The iterative solver did not converge: the coefficients may be approximate, or not those of least norm. "
+    "The columns are close to dependent: use standardize='zscore', Ridge with a larger alpha or max_iter, or solver='qr'."
 )
 
 

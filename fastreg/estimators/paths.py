@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -108,3 +109,7 @@ def enet_path(
 def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
     """The coefficients of `Lasso` over a range of alphas: `enet_path` with ``l1_ratio=1``."""
     return enet_path(X, y, l1_ratio=1.0, **options)
+
+
+_shared = [p for name, p in inspect.signature(enet_path).parameters.items() if name != "l1_ratio"]
+lasso_path.__signature__ = inspect.signature(enet_path).replace(parameters=_shared)  # type: ignore[attr-defined]

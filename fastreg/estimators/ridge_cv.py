@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._data import parameters
 from .._data.arrays import Array
@@ -19,7 +22,7 @@ from .._solvers.least_squares import Options, solve_each
 from .._solvers.ridge_cv import decompose, fold_models, fold_scores, leave_one_out
 from .base import LinearModel
 from .least_squares import Ridge
-from .splits import read_splits
+from .splits import SplitsRows, read_splits
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -29,7 +32,7 @@ class _Echo(RegressorMixin, BaseEstimator):
         return fitted
 
 
-class RidgeCV(MultiOutputMixin, LinearModel):
+class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
     """`Ridge` with alpha chosen by cross-validation.
 
     Parameters
@@ -37,7 +40,7 @@ class RidgeCV(MultiOutputMixin, LinearModel):
     alphas : array, default=(0.1, 1.0, 10.0)
     fit_intercept : bool, default=True
     scoring : str or callable, optional
-        By default, the negative mean squared error for leave-one-out, and R² for other folds.
+        By default, the negative mean squared error for leave-one-out, and R² for folds of more rows.
     cv : int, splitter or iterable of (train, test), optional
         By default, exact leave-one-out.
     gcv_mode
@@ -132,7 +135,15 @@ class RidgeCV(MultiOutputMixin, LinearModel):
         from sklearn.metrics import check_scoring
 
         scorer = check_scoring(self, scoring=self.scoring)
-        return scorer(model, X, y) if weights is None else scorer(model, X, y, sample_weight=weights)
+        if weights is not None and get_config()["enable_metadata_routing"]:
+            weights = weights if get_routing_for_object(scorer).consumes("score", ["sample_weight"]) else None
+        try:
+            return scorer(model, X, y) if weights is None else scorer(model, X, y, sample_weight=weights)
+        except TypeError as error:
+            if weights is None or "sample_weight" not in str(error):
+                raise
+        warnings.warn("The scoring does not support sample_weight, so the folds are scored without it.", stacklevel=2)
+        return scorer(model, X, y)
 
     def _judge_residuals(
         self, problem: Problem, residuals: Array, apart: bool

@@ -143,10 +143,11 @@ class SGDRegressor(LinearModel):
         if seen:
             self._check_features(problem.columns, problem.X.shape[1])
             start = Position(seen["coef"], seen["total"], self.t_)
-            published = np.append(self._dense_coef(), self.intercept_)
-            if not np.array_equal(published, start.averaged(settings.average_from).astype(published.dtype)):
-                start = start._replace(coef=published.astype(float))  # the user has set coef_
             problem = problem._replace(columns=list(getattr(self, "feature_names_in_", ())) or None)
+        if hasattr(self, "coef_"):
+            published = np.append(self._dense_coef(), getattr(self, "intercept_", self.coef_.dtype.type(0)))
+            if not np.array_equal(published, start.averaged(settings.average_from).astype(published.dtype)):
+                start = start._replace(coef=parameters.starting_point("coef_", published, len(start.coef)))  # the user's
         self._learn(problem, settings, Stopping(1, None, 1), start, self._generator(int(start.time)), seen)
         return self
 

@@ -10,6 +10,20 @@ from .._data.problem import Problem
 from .._solvers.cross_validation import Split, canonical_split, consecutive_splits
 
 
+class SplitsRows:
+    """Under metadata routing, asks for `groups` when its splitter does."""
+
+    cv: Any
+
+    def get_metadata_routing(self) -> Any:
+        request = super().get_metadata_routing()  # type: ignore[misc]
+        if hasattr(self.cv, "get_metadata_routing") and self.cv.get_metadata_routing().consumes("split", ["groups"]):
+            request.fit.add_request(param="groups", alias=True)
+        elif request.fit.requests.get("groups") is None:
+            request.fit.add_request(param="groups", alias=False)
+        return request
+
+
 def read_splits(cv: Any, X: Any, problem: Problem, groups: Any) -> list[Split]:
     """The splitter sees the caller's own X, since it may read a date index."""
     n = len(problem.Y)

@@ -1,0 +1,1 @@
+"""Thousands to millions of regressions in one call."""

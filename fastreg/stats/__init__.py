@@ -1,0 +1,1 @@
+"""Statistics of a fit: inference, diagnostics, formulas, metrics and summaries."""

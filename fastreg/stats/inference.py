@@ -1,0 +1,38 @@
+"""The formulas that one fit and many fits share. They broadcast, and give NaN where undefined."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._data import parameters
+
+quietly = np.errstate(all="ignore")
+
+
+@quietly
+def residual_variance(rss: Any, df_resid: Any) -> Any:
+    return np.where(df_resid > 0, np.maximum(rss, 0) / df_resid, np.nan)[()]
+
+
+@quietly
+def t_values(params: Any, bse: Any) -> Any:
+    return params / bse
+
+
+def p_values(tvalues: Any, df: Any) -> Any:
+    """Two-sided; infinite degrees of freedom give the normal distribution."""
+    return 2 * special.stdtr(df, -np.abs(tvalues))
+
+
+def interval(centre: Any, error: Any, df: Any, alpha: float) -> Any:
+    """The 1 - alpha confidence limits, on a new last axis."""
+    reach = -special.stdtrit(df, parameters.number("alpha", alpha, 0, 1, above=True) / 2) * error
+    return np.stack([centre - reach, centre + reach], axis=-1)
+
+
+@quietly
+def r_squared(rss: Any, tss: Any) -> Any:
+    return np.where(tss > 0, 1 - np.maximum(rss, 0) / tss, np.nan)[()]
