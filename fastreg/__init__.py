@@ -21,10 +21,13 @@ _HOMES = {
     "many.groups": ["fit_groups"],
     "many.rolling": ["fit_rolling"],
     "many.result": ["Fits", "Status"],
+    "stats.fitting": ["ols"],
+    "stats.result": ["OLSResult"],
+    "stats.metrics": ["evaluate"],
     "_warmup": ["warmup"],
 }  # fmt: skip
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
-_SUBMODULES = ("baseline",)
+_SUBMODULES = ("baseline", "plot")
 __all__ = sorted(_HOME_OF)
 
 

@@ -14,6 +14,10 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _EXACT_INTEGERS = 2**53
 
 
+class NotFinite(ValueError):
+    """The data holds NaN or infinity."""
+
+
 class Table(NamedTuple):
     """Floats, with what the container knew about them."""
 
@@ -28,12 +32,22 @@ def is_sparse(data: Any) -> bool:
     return module is not None and module.issparse(data)
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
 def read(data: Any, name: str, may_shift: bool = False) -> Table:
     """Missing values become NaN; the first pass over the data then finds them at no cost."""
     if type(data) is np.ndarray and data.dtype is FLOAT64 and data.flags.aligned:
         return Table(data)
     if data is None:
         raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
+    if is_dask(data):
+        raise TypeError(
+            f"{name} is a Dask collection, which this call does not support and will not load into memory. "
+            "LinearRegression, Ridge, Lasso, ElasticNet, their CV classes and ols take a Dask X; "
+            "otherwise call compute()."
+        )
     if is_sparse(data):
         return Table(_read_sparse(data, name))
     if not isinstance(data, np.ndarray | list | tuple):
@@ -140,7 +154,7 @@ def refuse_non_finite(values: Any, name: str, columns: list[Any] | None = None) 
         f", {column_label(place[1], columns)}" if len(place) == 2 and (columns or values.shape[1] > 1) else ""
     )
     where = f"row {place[0]}{column}" if len(place) < 3 else f"index {tuple(map(int, place))}"
-    raise ValueError(f"Input {name} contains {what} at {where}.")
+    raise NotFinite(f"Input {name} contains {what} at {where}.")
 
 
 def column_label(position: int, columns: list[Any] | None) -> str:

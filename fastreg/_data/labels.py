@@ -72,6 +72,8 @@ def read_groups(groups: Any, rows: Table, name: str = "groups") -> Groups:
         order = np.argsort(labels, kind="stable")
     except TypeError as error:
         raise TypeError(f"The labels in {name} cannot be sorted: {error}") from None
+    if (order[:-1] < order[1:]).all():
+        return Groups(labels, codes, title)
     places = np.empty(len(order), np.int64)
     places[order] = np.arange(len(order))
     return Groups(labels[order], places[codes], title)
@@ -86,6 +88,11 @@ def _number_objects(column: Array) -> tuple[Array, Array]:
 def _number_fixed_width(column: Array) -> tuple[Array, Array]:
     if len(column) < 2**14:
         return np.unique(column, return_inverse=True)
+    if column.dtype.kind in "iu" and int(column.max()) - (low := int(column.min())) < len(column):
+        offsets = column.astype(np.int64, copy=False) - low if column.itemsize < 8 else (column - low).astype(np.int64, copy=False)
+        present = np.flatnonzero(counts := np.bincount(offsets))
+        codes = offsets if len(present) == len(counts) else (np.cumsum(counts > 0) - 1)[offsets]
+        return np.array([low + offset for offset in present.tolist()], column.dtype), codes
     from .._kernels.grouping import number_labels
 
     keys = column.astype(float) + 0.0 if column.dtype.kind == "f" else column  # -0.0 is 0.0

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
@@ -71,6 +72,15 @@ def optional_module(module: str, extra: str) -> Any:
             f"This needs {module.partition('.')[0]}, from fastreg's {extra!r} extra. "
             f'In a clone of fastreg, run: pip install ".[{extra}]"'
         ) from error
+
+
+@contextmanager
+def progress_bar(show: Any, total: int, unit: str = "alpha") -> Iterator[Callable[[int], Any] | None]:
+    if not flag("progress", show):
+        yield None
+        return
+    with optional_module("tqdm", "progress").tqdm(total=total, unit=unit) as bar:
+        yield bar.update
 
 
 def starting_point(name: str, value: Any, length: int) -> Array:

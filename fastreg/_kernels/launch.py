@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -28,6 +29,7 @@ WORK_PER_CALL = 1e10  # Ctrl-C waits for the call to return
 
 # One caller at a time has the cores: workqueue aborts on a second, and OpenMP would oversubscribe.
 _cores = threading.Lock()
+_alone = ContextVar("alone", default=False)
 
 
 def _layer_started() -> bool:
@@ -57,9 +59,19 @@ def _start_layer() -> None:
     multiprocessing.set_start_method(method, force=True)
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For a task of a scheduler that already keeps every core busy."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
 def thread_count(work: float) -> int:
     """How many threads a job of this size should use."""
-    if work < PARALLEL_WORK or _inherited_layer or _cores.locked():
+    if work < PARALLEL_WORK or _alone.get() or _inherited_layer or _cores.locked():
         return 1
     if multiprocessing.parent_process() is not None and "NUMBA_NUM_THREADS" not in os.environ:
         return 1  # the sibling workers have the other cores

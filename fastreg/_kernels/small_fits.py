@@ -16,7 +16,7 @@ from . import sheets
 from .launch import Threaded
 from .operand import Operand, aligned_zeros
 from .pointers import at, copy
-from .policy import by_type, helper
+from .policy import by_type, helper, inlined
 from .sheets import WIDTH, Doubled, Plain
 from .simd import F64, LANES, Code, Pointer, Value, emitted
 
@@ -110,7 +110,7 @@ def open_desk(scratch: Any, slot: int, p: int) -> Desk:
     )  # fmt: skip
 
 
-@helper
+@inlined
 def entry(i: int, j: int) -> int:
     return (i * (i + 1) >> 1) + j if i >= j else (j * (j + 1) >> 1) + i
 
@@ -132,7 +132,7 @@ def _prefetch_row(code: Code, x: Any, skip: Value, row: Value) -> None:
     start.moved((x.cols.size - 1) * x.cols.step).prefetch()
 
 
-@helper
+@inlined
 def list_rows(source: Source, desk: Desk, first: int, stop: int) -> None:
     """The rows at WIDTH positions from `first` on; those from `stop` on repeat the last."""
     for k in range(WIDTH):
@@ -145,7 +145,7 @@ def list_rows(source: Source, desk: Desk, first: int, stop: int) -> None:
         desk.rows[k] = at(source.order, desk.rows[k])[0]
 
 
-@helper
+@inlined
 def read_rows(source: Source, problem: int, desk: Desk, count: int) -> float:
     """Reads the first `count` listed rows. Any with a NaN get weight -1; returns how many have none."""
     weights = at(desk.values, desk.size * WIDTH)
@@ -175,7 +175,7 @@ def _mark_missing(code: Code, values: Pointer, size: Value, count: Value, weight
     return valid.fold(Value.__add__)
 
 
-@helper
+@inlined
 def shift_rows(sheet: Any, desk: Desk) -> None:
     weights = at(desk.values, desk.size * WIDTH)
     for j in range(desk.size):
@@ -199,7 +199,7 @@ def _sweep(sheet: Any, desk: Desk, pivot: int) -> None:
         sheets.assign(sheet, entry(i, pivot), inverse if i == pivot else ratios + i, -1.0 if i == pivot else 1.0)
 
 
-@helper
+@inlined
 def _judge(sheet: Any, desk: Desk, model: Model, k: int) -> int:
     last, weight, doubled = desk.size - 1, desk.squares[k], sheet.pitch > 2 * WIDTH
     if desk.notes[k] < model.min_rows or desk.notes[WIDTH + k] < (1 if model.ridge > 0 else last - 1 + model.intercept):
@@ -258,7 +258,7 @@ def solve(sheet: Any, desk: Desk, model: Model, out: Any, status: Any) -> None:
         row[2 * last + TSS] = desk.notes[2 * WIDTH + k] + blank
 
 
-@helper
+@inlined
 def _sum_problem(source: Source, problem: int, start: int, stop: int, sheet: Any, desk: Desk, model: Model, k: int) -> None:
     """Puts the sums of one problem, about one of its own rows, in column k."""
     weights, valid, usable = at(desk.values, desk.size * WIDTH), 0.0, 0

@@ -31,10 +31,10 @@ def canonical_split(n: int, train: Any, test: Any) -> Split:
     if not len(train) or not len(test):
         raise ValueError("cv produced a split with no training rows or no test rows.")
     complement = len(train) + len(test) == n and np.bincount(np.concatenate([train, test]), minlength=n).all()
-    return Split(_as_slice(test), None if complement else train)
+    return Split(as_slice(test), None if complement else train)
 
 
-def _as_slice(rows: Array) -> Any:
+def as_slice(rows: Array) -> Any:
     return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
 
 
@@ -96,7 +96,7 @@ def folds_as_moments(
         else:
             whole = design.raw_moments(Y, True, False)
             others = (np.delete(np.arange(design.n), s.test) if s.train is None else s.train for s in splits)
-            trains = (_moments_of(design, Y, _as_slice(rows)) for rows in others)
+            trains = (_moments_of(design, Y, as_slice(rows)) for rows in others)
         whole, folds = design.checked(whole, Y, not standardize), []
         for split, train, test in zip(splits, trains, tests, strict=True):
             if not train.weight or standardize == "minmax":

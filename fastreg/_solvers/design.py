@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, Self
 
@@ -28,6 +28,7 @@ class Design(ABC):
     compiled = True
     sparse = False
     centre: Array
+    seen: Moments  # the centred moments, whatever the model
 
     def __init__(
         self, X: Any, weights: Array | None, intercept: bool, columns: list[Any] | None = None
@@ -76,6 +77,17 @@ class Design(ABC):
             rows = slice(start, start + height)
             yield rows, self.dense_rows(rows)
 
+    def map_rows(self, function: Callable[[slice], Any], width: int) -> list[Any]:
+        """Calls a numpy function on blocks of rows that fit the cache at `width` numbers a row, on all cores."""
+        height = max(256, 2**16 // width)
+        blocks = [slice(start, start + height) for start in range(0, self.n, height)]
+        if not self.compiled:
+            return list(map(function, blocks))
+        from .._kernels.launch import map_on_threads
+
+        with self.quiet_blas():
+            return map_on_threads(function, blocks, 5.0 * self.n * width)
+
     def reweighted(self, weights: Array | None) -> Self:
         return type(self)(self.X, weights, self.intercept, self.columns)
 
@@ -117,7 +129,7 @@ class Design(ABC):
 
     def adopt(self, moments: Moments, standardize: str | None) -> tuple[Moments, Array | None]:
         """`summarise`, from centred moments that are already known."""
-        scale = None
+        scale, self.seen = None, moments
         if standardize is not None:
             scale = column_scale(moments, self.ranges() if standardize == "minmax" else None)
         if not self.intercept:

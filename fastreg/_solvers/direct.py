@@ -10,7 +10,7 @@ from scipy import linalg
 from .._data.arrays import Array, refuse_non_finite
 from .design import Design
 from .doubled import doubled_gradient
-from .factor import Factor, Penalty, centred_root, cholesky, pivoted_cholesky, pivoted_qr
+from .factor import Factor, Penalty, centred_root, cholesky, minimum_norm_factor, pivoted_cholesky, reveal_rank
 from .linear_fit import LinearFit
 from .moments import EPS, Moments
 
@@ -42,7 +42,7 @@ def relative_size(step: Array, coef: Array, norms: Array) -> float:
     return float((np.abs(step * norms).max(axis=0) / np.where(size > 0, size, 1)).max())
 
 
-def _refine(
+def refine(
     design: Design, Y: Array, moments: Moments, factor: Factor, penalty: Penalty, fit: LinearFit, single: bool
 ) -> None:
     """Newton steps on the true gradient, in place."""
@@ -117,11 +117,12 @@ def solve_from_moments(
     solver, singular = "cholesky" if design.compiled else "numpy", None
     many = moments.xy.shape[1] < Y.shape[1]
     if factor is None and design.compiled and moments.xx is not None:
-        factor = pivoted_cholesky(design, moments, penalty)
+        triangle = pivoted_cholesky(design, moments)
+        factor = triangle and minimum_norm_factor(*triangle, moments, penalty)
     if factor is None:
         with design.quiet_blas(0 if design.n > design.p else design.n**2 * design.p):
             root = centred_root(design, Y[:, : moments.xy.shape[1]], moments)[0]
-        factor, solver = pivoted_qr(root, moments, penalty, design.largest_rank), "qr"
+        factor, solver = minimum_norm_factor(*reveal_rank(root, moments, design.largest_rank), moments, penalty), "qr"
         singular = None if penalty.alpha else linalg.svdvals(root, check_finite=False)
     if many:
         coef, intercept = _many_targets(design, Y, moments, factor)
@@ -129,36 +130,38 @@ def solve_from_moments(
         coef = factor.solve(moments.xy)
         intercept = moments.intercepts(coef)
     gram = moments.xx if singular is None else None
-    fit = LinearFit(coef, intercept, solver, len(factor.root), gram, singular)
+    fit = LinearFit(coef, intercept, solver, len(factor.root), gram, singular, None, None, True, design.seen, factor)
     rough = single or factor.condition > UNREFINED_LIMIT or factor.spread is not None
     if rough or _rounding_shows(design, moments, factor, fit):
-        _refine(design, Y, moments, factor, penalty, fit, single)
+        refine(design, Y, moments, factor, penalty, fit, single)
     return fit
 
 
-def solve_truncated(design: Design, Y: Array, cutoff: float) -> LinearFit:
+def truncated(root: Array, rotated: Array, cutoff: float, moments: Moments) -> LinearFit:
     """Least squares without the singular values below `cutoff` times the largest."""
-    moments, _ = design.summarise(Y, full=False)
-    coef, _, rank, singular = linalg.lstsq(*centred_root(design, Y, moments), cond=cutoff, check_finite=False)
+    coef, _, rank, singular = linalg.lstsq(root, rotated, cond=cutoff, check_finite=False)
     return LinearFit(coef, moments.intercepts(coef), "svd", rank, singular=singular)
 
 
 def solve_non_negative(design: Design, Y: Array, alpha: float, standardize: str | None) -> LinearFit:
-    """Lawson and Hanson's method, on a triangle that stands for all the rows."""
-    from scipy.optimize import nnls
-
     moments, scale = design.summarise(Y, standardize, design.n > design.p, penalised=alpha > 0)
     added = Penalty(alpha, scale).diagonal
     factor = None if moments.xx is None else cholesky(moments.xx, added)
     if factor is not None and factor.basic is None and factor.condition <= PLAIN_LIMIT:
         root = factor.root / factor.scale.T
         rotated = linalg.solve_triangular(root, moments.xy, trans="T")
-    else:
-        root, rotated = centred_root(design, Y, moments)
-        if alpha:
-            root = np.vstack([root, np.eye(design.p) * np.sqrt(added)])
-            rotated = np.vstack([rotated, np.zeros_like(moments.xy)])
+        return non_negative(root, rotated, 0.0, moments)
+    return non_negative(*centred_root(design, Y, moments), added, moments)
+
+
+def non_negative(root: Array, rotated: Array, added: Array | float, moments: Moments) -> LinearFit:
+    """Lawson and Hanson's method, on a triangle that stands for all the rows."""
+    from scipy.optimize import nnls
+
+    if np.any(added):
+        root = np.vstack([root, np.eye(root.shape[1]) * np.sqrt(added)])
+        rotated = np.vstack([rotated, np.zeros_like(moments.xy)])
     norms = np.linalg.norm(root, axis=0)
     norms[norms == 0] = 1
-    coef = np.array([nnls(root / norms, target, maxiter=30 * design.p)[0] / norms for target in rotated.T]).T
+    coef = np.array([nnls(root / norms, target, maxiter=30 * len(norms))[0] / norms for target in rotated.T]).T
     return LinearFit(coef, moments.intercepts(coef), "nnls")

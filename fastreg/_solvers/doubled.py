@@ -6,6 +6,9 @@ scheme). Being plain numpy, it needs no compiler.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from .._data.arrays import Array
@@ -54,11 +57,8 @@ def _product(left: list[Array], right: Array, bits: int) -> Pair:
     return high * units, low * units
 
 
-def doubled_gradient(design: Design, Y: Array, coef: Array, intercept: Array) -> Pair:
-    """(X - centre)' W R and the weighted sums of R, for R = Y - intercept - X coef."""
-    theta = np.vstack([coef, intercept])
-    total, total_low = np.zeros_like(theta), np.zeros_like(theta)
-    bits = (53 - (2 * max(_MOST_ROWS, len(theta)) - 1).bit_length()) // 2
+def _residual_blocks(design: Design, Y: Array, theta: Array, bits: int) -> Iterator[tuple[Any, ...]]:
+    """Per block of rows: the rows, [X 1], its units and slices, and the residual as two floats."""
     for rows, block in design.row_blocks(min(_BLOCK_ENTRIES, _MOST_ROWS * design.p), at_least=64):
         augmented = np.ones((len(block), design.p + 1), order="F")
         augmented[:, :-1] = block
@@ -68,7 +68,24 @@ def doubled_gradient(design: Design, Y: Array, coef: Array, intercept: Array) ->
         parts = _slices(augmented / units, bits)
         fit, fit_low = _product(parts, theta * units[:, None], bits)
         residual, low = exact_sum(Y[rows], -fit)
-        residual, low = exact_sum(residual, low - fit_low)
+        yield rows, augmented, units, parts, *exact_sum(residual, low - fit_low)
+
+
+def _slice_bits(terms: int) -> int:
+    return (53 - (2 * max(_MOST_ROWS, terms) - 1).bit_length()) // 2
+
+
+def doubled_residuals(design: Design, Y: Array, coef: Array, intercept: Array) -> Array:
+    """Y - intercept - X coef, rounded once. Rows of weight 0 get no meaningful value."""
+    theta = np.vstack([coef, intercept])
+    return np.concatenate([block[-2] for block in _residual_blocks(design, Y, theta, _slice_bits(len(theta)))])
+
+
+def doubled_gradient(design: Design, Y: Array, coef: Array, intercept: Array) -> Pair:
+    """(X - centre)' W R and the weighted sums of R, for R = Y - intercept - X coef."""
+    theta = np.vstack([coef, intercept])
+    total, total_low, bits = np.zeros_like(theta), np.zeros_like(theta), _slice_bits(len(theta))
+    for rows, augmented, units, parts, residual, low in _residual_blocks(design, Y, theta, bits):
         if design.weights is not None:
             weights = design.weights[rows, None]
             residual, rounding = _exact_product(residual, weights)

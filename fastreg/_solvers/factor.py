@@ -110,8 +110,8 @@ def _noise(moments: Moments) -> Array:
     return 1.5 * EPS * np.sqrt(len(size)) * np.maximum(size, 100 * np.sqrt(moments.x_squares))
 
 
-def pivoted_cholesky(design: Design, moments: Moments, penalty: Penalty) -> Factor | None:
-    """A factor for exact dependencies, such as one-hot columns, if one look at X confirms them."""
+def pivoted_cholesky(design: Design, moments: Moments) -> tuple[Array, Array] | None:
+    """What `reveal_rank` gives, for exact dependencies such as one-hot columns, if one look at X confirms them."""
     live = np.flatnonzero(moments.x_squares > 0)
     unit, scale = _equilibrated(moments.gram[np.ix_(live, live)], moments.x_squares[live])
     root, order, rank, _ = lapack.dpstrf(unit, tol=1e-12, overwrite_a=True)
@@ -129,7 +129,7 @@ def pivoted_cholesky(design: Design, moments: Moments, penalty: Penalty) -> Fact
         leftover[start : start + step] = np.einsum("ij,ij->j", design.weigh(combined), combined)
     if (np.sqrt(leftover) > (np.abs(null) * noise[:, None]).max(axis=0)).any():
         return None
-    return _assemble(root, recipe, columns, design.p, penalty)
+    return root, columns
 
 
 def add_rows(root: Array, rotated: Array, rows: Array, targets: Array) -> tuple[Array, Array]:
@@ -174,11 +174,6 @@ def reveal_rank(root: Array, moments: Moments, largest_rank: int) -> tuple[Array
     )
     rank = min(largest_rank, int(np.count_nonzero(np.abs(triangle.diagonal()) > 1)))
     return triangle[:rank] * noise[order], live[order]
-
-
-def pivoted_qr(root: Array, moments: Moments, penalty: Penalty, largest_rank: int) -> Factor:
-    triangle, columns = reveal_rank(root, moments, largest_rank)
-    return _assemble(triangle, _recipe(triangle, _noise(moments)[columns]), columns, root.shape[1], penalty)
 
 
 def _recipe(root: Array, noise: Array) -> Array:
@@ -229,8 +224,9 @@ def _smallest_spread(recipe: Array, scale: Array) -> Array:
     return spread
 
 
-def _assemble(root: Array, recipe: Array, columns: Array, p: int, penalty: Penalty) -> Factor:
-    rank = len(root)
+def minimum_norm_factor(root: Array, columns: Array, moments: Moments, penalty: Penalty) -> Factor:
+    """From the result of `reveal_rank`."""
+    rank, p, recipe = len(root), len(moments.xy), _recipe(root, _noise(moments)[columns])
     if not rank:
         return Factor(np.empty((0, 0)), np.empty((0, 1)), 1.0, columns[:0])
     metric = np.ones(len(columns)) if penalty.scale is None else penalty.scale[columns]
@@ -240,6 +236,6 @@ def _assemble(root: Array, recipe: Array, columns: Array, p: int, penalty: Penal
         nothing = np.empty((rank, 0))
         root = add_rows(root, nothing, np.sqrt(penalty.alpha) * metric[:, None] * local, nothing)[0]
     scale = 1 / np.linalg.norm(root, axis=0)
-    root, spread = np.asfortranarray(root * scale), np.zeros((p, rank))
+    root, spread = np.asfortranarray(np.triu(root) * scale), np.zeros((p, rank))
     spread[columns] = local
     return Factor(root, scale[:, None], _condition(root), columns[:rank], spread)

@@ -90,7 +90,7 @@ def fit_elastic_net(
     if path is None:
         moments, scale = design.summarise(Y, standardize, route == "gram", penalised=True)
         path = fit_moments(design, Y, moments, scale, alpha, constraints, stopping, start)
-    return as_fit(path, moments, route)
+    return as_fit(path, moments, route, design.seen)
 
 
 def fit_moments(
@@ -112,21 +112,10 @@ def fit_moments(
     return Path(*map(np.concatenate, zip(*map_on_threads(solve, range(targets), 100 * p * p), strict=True)))
 
 
-def as_fit(path: Path, moments: Moments, route: str) -> LinearFit:
-    coefs, report = path
-    intercept = moments.intercepts(coefs.T)
-    converged = np.count_nonzero(report[:, CONVERGED]) == len(report)
-    return LinearFit(
-        coefs.T,
-        intercept,
-        route,
-        None,
-        None,
-        None,
-        report[:, SWEEPS],
-        report[:, GAP] / moments.weight,
-        converged,
-    )
+def as_fit(path: Path, moments: Moments, route: str, seen: Moments | None = None) -> LinearFit:
+    coefs, report = path.coefs.T, path.report.T
+    converged, gaps = np.count_nonzero(report[CONVERGED]) == len(path.report), report[GAP] / moments.weight
+    return LinearFit(coefs, moments.intercepts(coefs), route, None, None, None, report[SWEEPS], gaps, converged, seen)
 
 
 def largest_alpha(

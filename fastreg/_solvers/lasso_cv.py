@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,9 @@ from .cross_validation import Fold, Split, folds_as_moments, held_out_errors, tr
 from .design import Design
 from .lasso import trace_path
 from .moments import Moments
+from .resources import blas_threads_for
 from .subproblem import Constraints, Path, Stopping
+from .summary import Summary
 
 
 class Curves(NamedTuple):
@@ -28,19 +30,32 @@ class _Abandoned(Exception):
     """Ends the other threads' work after an error or Ctrl-C."""
 
 
-class CrossValidation:
+class CrossValidation(NamedTuple):
     """On the Gram route each fold is a pair of moments; otherwise it is a weighting of the rows."""
 
-    def __init__(
-        self, design: Design, Y: Array, splits: list[Split], standardize: str | None, route: str
-    ) -> None:
-        self.design, self.Y, self.splits, self.standardize = design, Y, splits, standardize
-        self.folds: list[Fold] | None = None
+    moments: Moments
+    scale: Array | None
+    intercept: bool
+    folds: list[Fold] | None
+    design: Any = None
+    Y: Any = None
+    splits: Sequence[Split] = ()
+    standardize: str | None = None
+
+    @classmethod
+    def on_rows(cls, design: Design, Y: Array, splits: list[Split], standardize: str | None, route: str) -> CrossValidation:
         if route == "gram":
-            whole, self.folds = folds_as_moments(design, Y, splits, standardize)
-            self.moments, self.scale = design.adopt(whole, standardize)
-        else:
-            self.moments, self.scale = design.summarise(Y, standardize, full=False, penalised=True)
+            whole, folds = folds_as_moments(design, Y, splits, standardize)
+            return cls(*design.adopt(whole, standardize), design.intercept, folds)
+        moments, scale = design.summarise(Y, standardize, full=False, penalised=True)
+        return cls(moments, scale, design.intercept, None, design, Y, splits, standardize)
+
+    @classmethod
+    def on_summaries(
+        cls, whole: Summary, sides: list[tuple[Summary, Summary]], intercept: bool, standardize: str | None
+    ) -> CrossValidation:
+        folds = [Fold(train.with_gram(), test.with_gram(), train.scale(standardize)) for train, test in sides]
+        return cls(*whole.for_model(intercept, standardize)[2:], intercept, folds)
 
     def _fold(
         self, index: int, trace: Callable[[Design | None, Moments, Array | None], Path]
@@ -48,8 +63,8 @@ class CrossValidation:
         design, Y = self.design, self.Y
         if self.folds is not None:
             fold = self.folds[index]
-            path = trace(None, fold.train if design.intercept else fold.train.about_origin(), fold.scale)
-            return path, held_out_errors(fold, path.coefs, design.intercept)
+            path = trace(None, fold.train if self.intercept else fold.train.about_origin(), fold.scale)
+            return path, held_out_errors(fold, path.coefs, self.intercept)
         rows = self.splits[index].test
         trained = design.reweighted(training_weights(design, self.splits[index]))
         moments, scale = trained.summarise(Y, self.standardize, full=False, penalised=True)
@@ -67,7 +82,7 @@ class CrossValidation:
         stopping: Stopping,
         advance: Callable[[int], Any] | None,
     ) -> Curves:
-        count, abandoned = len(self.splits), threading.Event()
+        count, abandoned, p = len(self.folds or self.splits), threading.Event(), len(self.moments.xy)
 
         def checkpoint(steps: int) -> None:
             if abandoned.is_set():
@@ -79,7 +94,7 @@ class CrossValidation:
             mix, index = item
 
             def trace(design: Design | None, moments: Moments, scale: Array | None) -> Path:
-                watch = checkpoint if advance is not None or self.design.p > 500 else None
+                watch = checkpoint if advance is not None or p > 500 else None
                 return trace_path(
                     design, self.Y, moments, scale, grids[mix], mixes[mix], stopping, advance=watch
                 )
@@ -91,8 +106,8 @@ class CrossValidation:
 
         items = [(mix, index) for mix in range(len(mixes)) for index in (count, *range(count))]
         try:
-            with self.design.quiet_blas():
-                results = dict(zip(items, map_on_threads(job, items, 300.0 * self.design.p**2), strict=True))
+            with blas_threads_for(0, p > 50 or self.design is not None):
+                results = dict(zip(items, map_on_threads(job, items, 300.0 * p**2), strict=True))
         finally:
             abandoned.set()
         errors = np.array([[results[mix, index][0] for index in range(count)] for mix in range(len(mixes))])

@@ -10,7 +10,8 @@ from .._data.arrays import Array
 from .._data.problem import Problem
 from . import choose
 from .design import Design, OutOfRange
-from .direct import solve_direct, solve_non_negative, solve_truncated
+from .direct import solve_direct, solve_non_negative, truncated
+from .factor import centred_root
 from .dual import solve_dual
 from .iterative import solve_iterative
 from .linear_fit import LinearFit
@@ -47,10 +48,10 @@ def least_squares(problem: Problem, alpha: float | Array, options: Options) -> L
 
 def solve(design: Design, Y: Array, alpha: float, options: Options) -> LinearFit:
     standardize, route = options.standardize, options.solver
-    if route == "auto" or route == "numpy":
+    if route == "auto" or route == "numpy" or (route == "cholesky" and design.p > max(1000, design.n)):
         route = choose.least_squares_route(design)
     if options.positive:
-        return _solve_positive(design, Y, alpha, options, route)
+        return _solve_positive(design, Y, alpha, options, route)._replace(seen=design.seen)
     fit = None
     if route == "dual":
         fit = solve_dual(design, Y, alpha, standardize, choose.single_precision_pays(design, design.n, Y))
@@ -63,8 +64,9 @@ def solve(design: Design, Y: Array, alpha: float, options: Options) -> LinearFit
     if fit is None:
         single = route == "cholesky" and choose.single_precision_pays(design, design.p, Y)
         fit = solve_direct(design, Y, alpha, standardize, single, by_qr=route == "qr")
-    if options.cutoff and not design.sparse and _drops_more(fit, options.cutoff):
-        return solve_truncated(design, Y, options.cutoff)
+    if options.cutoff and not design.sparse and drops_more(fit, options.cutoff):
+        moments, _ = design.summarise(Y, full=False)
+        return truncated(*centred_root(design, Y, moments), options.cutoff, moments)
     return fit
 
 
@@ -85,7 +87,7 @@ def singular_values(gram: Array, rank: int, count: int) -> Array:
     return values
 
 
-def _drops_more(fit: LinearFit, cutoff: float) -> bool:
+def drops_more(fit: LinearFit, cutoff: float) -> bool:
     """Whether the cutoff may remove a singular value that the fit kept."""
     if fit.singular is not None and fit.rank:
         return bool(fit.singular[fit.rank - 1] <= cutoff * fit.singular[0])

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._data.arrays import Array
+from .factor import Factor
+from .moments import Moments
 
 
 class LinearFit(NamedTuple):
@@ -17,3 +19,5 @@ class LinearFit(NamedTuple):
     iterations: Array | None = None
     gaps: Array | None = None
     converged: bool = True
+    seen: Moments | None = None  # centred
+    factor: Factor | None = None

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._data.arrays import Array, Table, is_sparse, refuse_non_finite
+from .._data.chunks import Chunks
+from .._data.problem import Problem
 from .choose import is_small
+from .design import NumpyDesign
+from .moments import Moments
 
 
 def predict(table: Table, coef: Any, intercept: Any) -> Array:
@@ -63,5 +68,24 @@ def sums_of_squares(Y: Array, fitted: Array, weights: Array | None) -> tuple[Arr
 def r_squared(Y: Array, fitted: Array, weights: Array | None) -> float:
     """The mean over targets. A constant target scores 1 if it is matched exactly, else 0."""
     with np.errstate(all="ignore"):
-        residual, total = sums_of_squares(Y, fitted, weights)
-        return float(np.where(total == 0, residual == 0, 1 - residual / total).mean())
+        return mean_score(*sums_of_squares(Y, fitted, weights))
+
+
+@np.errstate(all="ignore")
+def mean_score(residual: Array, total: Array) -> float:
+    return float(np.where(total == 0, residual == 0, 1 - residual / total).mean())
+
+
+def chunked_r_squared(chunks: Chunks, fitted: Callable[[Any], Array]) -> float:
+    def moments(problem: Problem | None, _: None) -> Moments | None:
+        if problem is None or (problem.weights is not None and not problem.weights.any()):
+            return None
+        X = problem.X if problem.origin is None else problem.X + problem.origin
+        refuse_non_finite(problem.Y, "y")
+        residuals = problem.Y - fitted(X).reshape(problem.Y.shape)
+        return NumpyDesign(residuals, problem.weights, True).raw_moments(problem.Y, False, False)
+
+    total = chunks.reduce(moments, lambda a, b: a.merge(b) if a and b else a or b)
+    if total is None:
+        raise ValueError("X has 0 samples, or every weight in sample_weight is zero.")
+    return mean_score(total.about_origin().x_squares, total.without_rounding().y_squares)

@@ -11,13 +11,14 @@ from scipy.linalg import lapack
 
 from .._data.arrays import Array
 from . import choose
-from .cross_validation import Split, folds_as_moments, held_out_errors, training_weights
+from .cross_validation import Fold, Split, folds_as_moments, held_out_errors, training_weights
 from .design import Design
 from .dual import RowSpace
 from .factor import centred_root, cholesky, reveal_rank
 from .least_squares import Options, solve
 from .moments import EPS, Moments
 from .resources import require_memory
+from .summary import Summary
 
 _EIGEN_LIMIT = 1e7  # the condition number up to which eigenvalues of a Gram matrix will do
 
@@ -65,6 +66,14 @@ def from_gram(moments: Moments, scale: Array | None) -> Spectrum | None:
     return _from_right(values, right, moments, scale)
 
 
+def from_root(root: Array, moments: Moments, scale: Array | None, largest_rank: int) -> Spectrum:
+    triangle, columns = reveal_rank(root, moments, largest_rank)
+    values, right = np.empty(0), np.zeros((root.shape[1], len(triangle)))
+    if len(triangle):
+        values, right[columns] = _graded_svd(triangle if scale is None else triangle / scale[columns])
+    return _from_right(values, right, moments, scale)
+
+
 def _graded_svd(root: Array) -> tuple[Array, Array]:
     """Squared singular values and right vectors. Jacobi's method keeps the small ones in any units."""
     norms = np.linalg.norm(root, axis=0)
@@ -98,11 +107,7 @@ def decompose(
                 return moments, Spectrum(
                     values[kept], left.T @ space.centred(Y - moments.y_mean), None, space, left
                 )
-        triangle, columns = reveal_rank(centred_root(design, Y, moments)[0], moments, design.largest_rank)
-        values, right = np.empty(0), np.zeros((design.p, len(triangle)))
-        if len(triangle):
-            values, right[columns] = _graded_svd(triangle if scale is None else triangle / scale[columns])
-        return moments, _from_right(values, right, moments, scale)
+        return moments, from_root(centred_root(design, Y, moments)[0], moments, scale, design.largest_rank)
 
 
 def leave_one_out(
@@ -122,6 +127,7 @@ def leave_one_out(
     weights = np.ones(design.n) if design.weights is None else design.weights
     rounding = min(1e-9, 100 * EPS * np.sqrt(len(released) + 1) * spectrum.condition(0))
 
+    @np.errstate(invalid="ignore", divide="ignore")
     def block(rows: slice) -> Array:
         if spectrum.space is None or spectrum.left is None:
             left = (design.dense_rows(rows) - design.centre) @ spectrum.to_left
@@ -139,15 +145,7 @@ def leave_one_out(
         residuals /= (left @ released + free * loose)[:, :, None]
         return residuals if keep else np.einsum("i,iak,iak->ak", w[:, 0], residuals, residuals)
 
-    height = design.n if spectrum.space else max(256, 2**16 // (design.p + len(alphas) * Y.shape[1]))
-    blocks = [slice(start, start + height) for start in range(0, design.n, height)]
-    with design.quiet_blas(), np.errstate(invalid="ignore", divide="ignore"):
-        if design.compiled:
-            from .._kernels.launch import map_on_threads
-
-            parts = map_on_threads(block, blocks, design.n * design.p * (design.p + len(alphas)) / 20)
-        else:
-            parts = list(map(block, blocks))
+    parts = [block(slice(None))] if spectrum.space else design.map_rows(block, design.p + len(alphas) * Y.shape[1])
     return np.concatenate(parts) if keep else sum(parts[1:], parts[0]) / design.n
 
 
@@ -185,11 +183,7 @@ def fold_scores(
                 fold.train if design.intercept else fold.train.about_origin(), fold.scale
             )
             if fold is not None and spectrum is not None:
-                coefs = spectrum.coefficients(alphas).T
-                errors = np.array(
-                    [held_out_errors(fold, c, design.intercept, k) for k, c in enumerate(coefs)]
-                ).T
-                spread = fold.test.y_squares / fold.test.weight
+                errors, spread = _moment_errors(fold, spectrum, alphas, design.intercept)
             else:
                 coefs, intercepts = fold_models(design, Y, split, alphas, standardize)
                 fitted = (design.X[split.test] @ coefs.reshape(design.p, -1)).reshape(
@@ -200,4 +194,21 @@ def fold_scores(
                 spread = np.average(
                     (y - np.average(y, axis=0, weights=weights)) ** 2, axis=0, weights=weights
                 )
-        yield np.where(spread > 0, 1 - errors / np.where(spread > 0, spread, 1), errors == 0) if has_spread else -errors
+        yield _r_squared(errors, spread) if has_spread else -errors
+
+
+def _moment_errors(fold: Fold, spectrum: Spectrum, alphas: Array, intercept: bool) -> tuple[Array, Array]:
+    """The held-out errors, (alphas, targets), and the variance of the held-out targets."""
+    errors = [held_out_errors(fold, coefs, intercept, k) for k, coefs in enumerate(spectrum.coefficients(alphas).T)]
+    return np.array(errors).T, fold.test.y_squares / fold.test.weight
+
+
+def _r_squared(errors: Array, spread: Array) -> Array:
+    return np.where(spread > 0, 1 - errors / np.where(spread > 0, spread, 1), errors == 0)
+
+
+def summary_scores(train: Summary, test: Summary, alphas: Array, intercept: bool, standardize: str | None) -> Array:
+    """One fold of `fold_scores`, from summaries of its two sides."""
+    root, _, moments, scale = train.for_model(intercept, standardize)
+    spectrum = from_gram(moments, scale) or from_root(root, moments, scale, train.rows - intercept)
+    return _r_squared(*_moment_errors(Fold(train.with_gram(), test.with_gram(), scale), spectrum, alphas, intercept))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from .._data import parameters
 from .._data.arrays import FLOAT32, Array, Table, refuse_non_finite
-from .._data.problem import Problem, read_matrix, read_problem
+from .._data.chunks import Chunks, is_chunked, map_rows
+from .._data.problem import Outline, Problem, read_matrix, read_problem
 from .._solvers.design import STANDARDIZE
-from .._solvers.predict import predict, r_squared
+from .._solvers.predict import chunked_r_squared, predict, r_squared
 
 PICKLE_FORMAT = 1
-_SOMETIMES_FITTED = ("feature_names_in_", "rank_", "_spectrum_", "cv_results_", "_stream_")
+_SOMETIMES_FITTED = ("feature_names_in_", "rank_", "_spectrum_", "cv_results_", "_stream_", "_seen_", "_unsolved_")
 
 
 class LinearModel(RegressorMixin, BaseEstimator):
@@ -34,25 +36,28 @@ class LinearModel(RegressorMixin, BaseEstimator):
         if cls.__module__.startswith("fastreg.") and not cls.__name__.startswith("_"):
             cls.__module__ = "fastreg"  # pickles must outlive the layout of our files
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+    def _check_options(self) -> bool:
         parameters.choice("standardize", self.standardize, STANDARDIZE)
-        return read_problem(X, y, sample_weight, parameters.flag("fit_intercept", self.fit_intercept))
+        return parameters.flag("fit_intercept", self.fit_intercept)
 
-    def _commit(self, problem: Problem, coef: Array, intercept: Any, **fitted: Any) -> None:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+        return read_problem(X, y, sample_weight, self._check_options())
+
+    def _commit(self, outline: Outline, coef: Array, intercept: Any, **fitted: Any) -> None:
         """`coef` has the features last."""
-        if problem.origin is not None:
-            intercept = intercept - coef @ problem.origin
-        if problem.X.dtype is FLOAT32:
+        if outline.origin is not None:
+            intercept = intercept - coef @ outline.origin
+        if outline.single:
             coef, intercept = coef.astype(FLOAT32), np.asarray(intercept, FLOAT32)[()]
-        fitted["coef_"], fitted["intercept_"] = (
-            coef,
-            intercept if self.fit_intercept else self._no_intercept(coef),
-        )
-        fitted["n_features_in_"] = problem.X.shape[1]
-        if problem.columns is not None and (names := feature_names(problem.columns)) is not None:
+        fitted["coef_"], fitted["intercept_"] = coef, intercept if self.fit_intercept else self._no_intercept(coef)
+        self._replace_fit(outline, fitted)
+
+    def _replace_fit(self, outline: Outline, fitted: dict[str, Any]) -> None:
+        fitted["n_features_in_"] = outline.p
+        if outline.columns is not None and (names := feature_names(outline.columns)) is not None:
             fitted["feature_names_in_"] = names
         state = self.__dict__
-        for name in _SOMETIMES_FITTED if "coef_" in state else ():
+        for name in _SOMETIMES_FITTED if "n_features_in_" in state else ():
             state.pop(name, None)
         state.update(fitted)
 
@@ -77,7 +82,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
             )
 
     def _check_fitted(self) -> None:
-        if "coef_" not in self.__dict__:
+        if not hasattr(self, "coef_"):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
 
     def _predict(self, table: Table) -> Array:
@@ -85,14 +90,26 @@ class LinearModel(RegressorMixin, BaseEstimator):
             self._check_features(table.columns, table.values.shape[1])
         return predict(table, self.coef_, self.intercept_)
 
-    def predict(self, X: Any) -> Array:
-        """The fitted value for each row of X: shape (n_samples,) or (n_samples, n_targets)."""
+    def _chunk_predictor(self, X: Any) -> Callable[[Any], Array]:
+        """It carries the coefficients alone, so a later fit does not change a lazy result."""
+        if len(X.shape) != 2:
+            raise ValueError(f"Expected a 2D array for X, got {len(X.shape)} dimension(s).")
+        self._check_features(list(X.columns) if hasattr(X, "columns") else None, X.shape[1])
+        coef, intercept = self.coef_, self.intercept_
+        return lambda chunk: predict(read_matrix(chunk), coef, intercept)
+
+    def predict(self, X: Any) -> Any:
+        """The fitted value for each row of X: shape (n_samples,) or (n_samples, n_targets). Lazy for Dask input."""
         self._check_fitted()
+        if is_chunked(X):
+            return map_rows(X, self._chunk_predictor(X), self.coef_.shape[:-1])
         return self._predict(read_matrix(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""
         self._check_fitted()
+        if is_chunked(X):
+            return chunked_r_squared(Chunks(X, y, sample_weight), self._chunk_predictor(X))
         problem = read_problem(X, y, sample_weight)
         fitted = self._predict(Table(problem.X, problem.columns)).reshape(len(problem.Y), -1)
         if fitted.shape != problem.Y.shape:
@@ -152,11 +169,10 @@ def warn_unconverged(message: str) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def single_target(problem: Problem, who: str) -> Problem:
-    if problem.Y.shape[1] != 1:
-        raise ValueError(
-            f"{who} takes one target, but y has shape {problem.Y.shape}. Fit each target in turn."
-        )
+def single_target(problem: Any, who: str) -> Any:
+    """Takes a Problem or Chunks."""
+    if (targets := problem.targets if isinstance(problem, Chunks) else problem.Y.shape[1]) != 1:
+        raise ValueError(f"{who} takes one target, but y has {targets}. Fit each target in turn.")
     if not problem.flat:
         from sklearn.exceptions import DataConversionWarning
 

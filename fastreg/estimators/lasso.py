@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin
 
 from .._data import parameters
 from .._data.arrays import Array
-from .._data.problem import Problem
+from .._data.problem import Outline, Problem
 from .._solvers.choose import design_for
-from .._solvers.lasso import fit_elastic_net
+from .._solvers.lasso import as_fit, fit_elastic_net, fit_moments
 from .._solvers.least_squares import Options, least_squares
 from .._solvers.linear_fit import LinearFit
-from .base import LinearModel, as_sparse
+from .._solvers.subproblem import Constraints, Stopping
+from .._solvers.summary import Summary, solve_summary
+from .base import as_sparse
+from .streaming import StreamingModel
 from .paths import enet_path, lasso_path
 from .penalties import read_constraints, read_solver, read_stopping, warn_out_of_sweeps
 
 
-class ElasticNet(MultiOutputMixin, LinearModel):
+class _Settings(NamedTuple):
+    alpha: float
+    constraints: Constraints
+    stopping: Stopping
+    start: Array | None
+    route: str
+    ridge: Options | None  # with no L1 term this is Ridge, which has a closed form
+
+
+class ElasticNet(StreamingModel):
     """Minimises ``RSS / (2 n) + alpha * sum(l1_ratio * |coef| + (1 - l1_ratio) * coef**2 / 2)``.
 
     With weights, RSS / n is the weighted mean squared error. Many targets are independent fits.
@@ -45,6 +56,8 @@ class ElasticNet(MultiOutputMixin, LinearModel):
     bounds : (lower, upper), optional
         Each is None, a number, or one number per feature, in the units of X.
     solver : {"auto", "gram", "working_set"}
+    progress : bool, default=False
+        Show progress through chunked data.
     precompute, copy_X, random_state, selection
         Accepted for scikit-learn's sake; they do not change the answer.
 
@@ -80,6 +93,7 @@ class ElasticNet(MultiOutputMixin, LinearModel):
         penalty_factor: Any = None,
         bounds: Any = None,
         solver: str = "auto",
+        progress: bool = False,
     ) -> None:
         self.alpha = alpha
         self.l1_ratio = l1_ratio
@@ -96,53 +110,53 @@ class ElasticNet(MultiOutputMixin, LinearModel):
         self.penalty_factor = penalty_factor
         self.bounds = bounds
         self.solver = solver
+        self.progress = progress
 
     __metadata_request__fit = {"check_input": "$UNUSED$"}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Fits X of shape (n_samples, n_features) to y of shape (n_samples,) or (n_samples, n_targets)."""
-        alpha, route = parameters.number("alpha", self.alpha), read_solver(self.solver)
-        stopping = read_stopping(self.tol, self.max_iter, self.selection)
-        problem = self._read(X, y, sample_weight)
-        constraints = read_constraints(
-            problem.X.shape[1], self.l1_ratio, self.penalty_factor, self.bounds, self.positive
-        )
+        """Fits X of shape (n_samples, n_features) to y of shape (n_samples,) or (n_samples, n_targets).
+
+        X may be an array, a data frame, a sparse matrix or a Dask collection. It is always checked.
+        """
+        return super().fit(X, y, sample_weight)
+
+    def _settings(self, p: int, targets: int) -> _Settings:
+        alpha, start = parameters.number("alpha", self.alpha), None
+        constraints = read_constraints(p, self.l1_ratio, self.penalty_factor, self.bounds, self.positive)
+        if parameters.flag("warm_start", self.warm_start) and "coef_" in self.__dict__:
+            start = parameters.starting_point("coef_ for warm_start", self.coef_, targets * p).reshape(targets, p)
+        ridge = None
         if self.bounds is None and (alpha == 0 or (self.l1_ratio == 0 and self.penalty_factor is None)):
-            # With no L1 term this is Ridge, which has a closed form.
+            ridge = Options(self.fit_intercept, self.standardize, "auto", self.positive)
+        stopping = read_stopping(self.tol, self.max_iter, self.selection)
+        return _Settings(alpha, constraints, stopping, start, read_solver(self.solver), ridge)
+
+    def _solve_rows(self, problem: Problem, settings: Any) -> LinearFit:
+        alpha, constraints, stopping, start, route, ridge = settings
+        if ridge is not None:
             weight = len(problem.Y) if problem.weights is None else float(problem.weights.sum())
-            fit = least_squares(
-                problem, alpha * weight, Options(self.fit_intercept, self.standardize, "auto", self.positive)
-            )
-        else:
-            design, start = design_for(problem, self.fit_intercept), self._start(problem)
-            fit = fit_elastic_net(
-                design, problem.Y, alpha, constraints, self.standardize, stopping, start, route
-            )
+            return least_squares(problem, alpha * weight, ridge)
+        design = design_for(problem, self.fit_intercept)
+        return fit_elastic_net(design, problem.Y, alpha, constraints, self.standardize, stopping, start, route)
+
+    def _solve_summary(self, summary: Summary, settings: Any) -> LinearFit:
+        alpha, constraints, stopping, start, _, ridge = settings
+        if ridge is not None:
+            return solve_summary(summary, alpha * summary.moments.weight, ridge)
+        _, rotated, moments, scale = summary.for_model(self.fit_intercept, self.standardize)
+        return as_fit(fit_moments(None, rotated, moments, scale, alpha, constraints, stopping, start), moments, "gram")
+
+    def _publish(self, outline: Outline, rows: int, fit: LinearFit, settings: Any, **state: Any) -> None:
         if not fit.converged:
-            warn_out_of_sweeps(np.nan if fit.gaps is None else fit.gaps.max(), stopping)
-        self._commit_fit(problem, fit)
-        return self
-
-    def _start(self, problem: Problem) -> Array | None:
-        if not parameters.flag("warm_start", self.warm_start) or not hasattr(self, "coef_"):
-            return None
-        shape = problem.Y.shape[1], problem.X.shape[1]
-        return parameters.starting_point("coef_ for warm_start", self.coef_, shape[0] * shape[1]).reshape(
-            shape
-        )
-
-    def _commit_fit(self, problem: Problem, fit: LinearFit, **more: Any) -> None:
+            warn_out_of_sweeps(np.nan if fit.gaps is None else fit.gaps.max(), settings.stopping)
         targets = len(fit.intercept)
         gaps: Any = np.zeros(targets) if fit.gaps is None else fit.gaps
-        sweeps: Any = (
-            [1] * targets
-            if fit.iterations is None
-            else [int(count) or 1 for count in fit.iterations.tolist()]
-        )
-        coef, intercept = fit.coef.T, fit.intercept[0] if problem.flat else fit.intercept
+        sweeps: Any = [1] * targets if fit.iterations is None else [int(count) or 1 for count in fit.iterations.tolist()]
+        coef, intercept = fit.coef.T, fit.intercept[0] if outline.flat else fit.intercept
         if targets == 1:
             coef, gaps, sweeps = coef[0], gaps[0], sweeps[0]
-        self._commit(problem, coef, intercept, dual_gap_=gaps, n_iter_=sweeps, solver_=fit.solver, **more)
+        self._commit(outline, coef, intercept, dual_gap_=gaps, n_iter_=sweeps, solver_=fit.solver, **state)
 
     @property
     def sparse_coef_(self) -> Any:
@@ -174,6 +188,7 @@ class Lasso(ElasticNet):
         penalty_factor: Any = None,
         bounds: Any = None,
         solver: str = "auto",
+        progress: bool = False,
     ) -> None:
         super().__init__(
             l1_ratio=1.0,
@@ -191,4 +206,5 @@ class Lasso(ElasticNet):
             penalty_factor=penalty_factor,
             bounds=bounds,
             solver=solver,
+            progress=progress,
         )

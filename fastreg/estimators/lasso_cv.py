@@ -8,13 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from .._data import parameters
+from .._data.chunks import Chunks, is_chunked
 from .._solvers import choose
+from .._solvers.chunked import summarise_folds
 from .._solvers.lasso import as_fit, largest_alpha
 from .._solvers.lasso_cv import CrossValidation, select
 from .base import LinearModel, single_target
 from .paths import enet_path, lasso_path
 from .penalties import (
-    progress_bar,
     read_alphas,
     read_constraints,
     read_solver,
@@ -106,21 +107,21 @@ class ElasticNetCV(SplitsRows, LinearModel):
         """Fits one target. `groups` goes to the splitter; weights shape the grid and the held-out error."""
         stopping, route = read_stopping(self.tol, self.max_iter, self.selection), read_solver(self.solver)
         rule = parameters.choice("rule", self.rule, ("min", "1se"))
-        problem = single_target(self._read(X, y, sample_weight), type(self).__name__)
-        mixes = [
-            read_constraints(problem.X.shape[1], ratio, self.penalty_factor, self.bounds, self.positive)
-            for ratio in parameters.numbers("l1_ratio", self.l1_ratio).tolist()
-        ]
-        splits, design = (
-            read_splits(self.cv, X, problem, groups),
-            choose.design_for(problem, self.fit_intercept),
-        )
-        if route == "auto":
-            route = choose.lasso_route(design, 100, folds=len(splits))
-        search = CrossValidation(design, problem.Y, splits, self.standardize, route)
-        largest = partial(largest_alpha, design, problem.Y, search.moments, search.scale)
+        ratios = parameters.numbers("l1_ratio", self.l1_ratio).tolist()
+        data = Chunks(X, y, sample_weight, self.progress) if is_chunked(X) else self._read(X, y, sample_weight)
+        outline = single_target(data, type(self).__name__).outline
+        mixes = [read_constraints(outline.p, ratio, self.penalty_factor, self.bounds, self.positive) for ratio in ratios]
+        splits = read_splits(self.cv, X, data, groups)
+        if isinstance(data, Chunks):
+            intercept, route = self._check_options(), "gram"
+            search = CrossValidation.on_summaries(*summarise_folds(data, splits, self.standardize), intercept, self.standardize)
+        else:
+            design = choose.design_for(data, self.fit_intercept)
+            route = choose.lasso_route(design, 100, folds=len(splits)) if route == "auto" else route
+            search = CrossValidation.on_rows(design, data.Y, splits, self.standardize, route)
+        largest = partial(largest_alpha, search.design, search.Y, search.moments, search.scale)
         grids = [read_alphas(self.alphas, self.eps, mix.l1_ratio, partial(largest, mix)) for mix in mixes]
-        with progress_bar(self.progress, len(mixes) * (len(splits) + 1) * len(grids[0])) as advance:
+        with parameters.progress_bar(self.progress, len(mixes) * (len(splits) + 1) * len(grids[0])) as advance:
             curves = search.run(mixes, grids, stopping, advance)
         mix, best = select(curves.errors, rule == "1se")
         fit = as_fit(curves.paths[mix], search.moments, route)
@@ -129,14 +130,14 @@ class ElasticNetCV(SplitsRows, LinearModel):
             warn_out_of_sweeps(None if fit.converged else fit.gaps.max(), stopping)
         own_grids = len(mixes) > 1 and np.ndim(self.alphas) == 0
         self._commit(
-            problem,
+            outline,
             fit.coef[:, best].copy(),
             fit.intercept[best],
             alpha_=grids[mix][best],
             alphas_=np.array(grids) if own_grids else grids[0],
             mse_path_=np.squeeze(curves.errors),
             coef_path_=fit.coef,
-            intercept_path_=fit.intercept - (0 if problem.origin is None else problem.origin @ fit.coef),
+            intercept_path_=fit.intercept - (0 if outline.origin is None else outline.origin @ fit.coef),
             dual_gap_=fit.gaps[best],
             n_iter_=int(fit.iterations[best]) or 1,
             solver_=route,

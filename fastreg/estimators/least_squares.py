@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin
 
 from .._data import parameters
 from .._data.arrays import Array
 from .._solvers.choose import LEAST_SQUARES_SOLVERS
 from .._solvers.least_squares import Options, least_squares, singular_values
-from .base import LinearModel, optional_tolerance, warn_unconverged
+from .._data.problem import Outline, Problem
+from .._solvers.linear_fit import LinearFit
+from .._solvers.summary import Summary, solve_summary
+from .base import optional_tolerance, warn_unconverged
+from .streaming import StreamingModel
 
 # These only pick scikit-learn's algorithm, not its answer.
 _RIDGE_ALIASES = {"svd": "qr"} | dict.fromkeys(("lsqr", "sparse_cg", "sag", "saga", "lbfgs"), "auto")
@@ -22,7 +25,18 @@ _UNCONVERGED = (
 )
 
 
-class LinearRegression(MultiOutputMixin, LinearModel):
+class _ClosedForm(StreamingModel):
+    def _solve_rows(self, problem: Problem, settings: Any) -> LinearFit:
+        fit = least_squares(problem, *settings)
+        if not fit.converged:
+            warn_unconverged(_UNCONVERGED)
+        return fit
+
+    def _solve_summary(self, summary: Summary, settings: Any) -> LinearFit:
+        return solve_summary(summary, *settings)
+
+
+class LinearRegression(_ClosedForm):
     """Ordinary least squares: minimises ``sum(w * (y - X @ coef - intercept)**2)``.
 
     Where several answers fit equally well, it returns the one of least norm.
@@ -40,6 +54,8 @@ class LinearRegression(MultiOutputMixin, LinearModel):
     standardize : {None, "zscore", "minmax"}
         The units in which the least norm is taken. Coefficients are always in the units of X.
     solver : {"auto", "numpy", "cholesky", "dual", "qr", "cg"}
+    progress : bool, default=False
+        Show progress through chunked data.
 
     Attributes
     ----------
@@ -63,7 +79,9 @@ class LinearRegression(MultiOutputMixin, LinearModel):
         positive: bool = False,
         standardize: str | None = None,
         solver: str = "auto",
+        progress: bool = False,
     ) -> None:
+        self.progress = progress
         self.fit_intercept = fit_intercept
         self.copy_X = copy_X
         self.tol = tol
@@ -72,33 +90,27 @@ class LinearRegression(MultiOutputMixin, LinearModel):
         self.standardize = standardize
         self.solver = solver
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fits X of shape (n_samples, n_features) to y of shape (n_samples,) or (n_samples, n_targets)."""
-        solver = parameters.choice("solver", self.solver, LEAST_SQUARES_SOLVERS)
-        positive, tol = parameters.flag("positive", self.positive), optional_tolerance(self.tol)
-        problem = self._read(X, y, sample_weight)
-        fit = least_squares(
-            problem, 0.0, Options(self.fit_intercept, self.standardize, solver, positive, tol, None, tol)
-        )
-        if not fit.converged:
-            warn_unconverged(_UNCONVERGED)
-        coef, intercept = (fit.coef[:, 0], fit.intercept[0]) if problem.flat else (fit.coef.T, fit.intercept)
-        spectrum = {}
+    def _settings(self, p: int, targets: int) -> tuple[Any, Options]:
+        solver, tol = parameters.choice("solver", self.solver, LEAST_SQUARES_SOLVERS), optional_tolerance(self.tol)
+        positive = parameters.flag("positive", self.positive)
+        return 0.0, Options(self.fit_intercept, self.standardize, solver, positive, tol, None, tol)
+
+    def _publish(self, outline: Outline, rows: int, fit: LinearFit, settings: Any, **state: Any) -> None:
+        coef, intercept = (fit.coef[:, 0], fit.intercept[0]) if outline.flat else (fit.coef.T, fit.intercept)
         if fit.rank is not None:
-            stored = fit.gram if fit.singular is None else fit.singular
-            spectrum = {"rank_": fit.rank, "_spectrum_": stored, "_spectrum_size_": min(problem.X.shape)}
-        self._commit(problem, coef, intercept, solver_=fit.solver, **spectrum)
-        return self
+            state["rank_"] = fit.rank
+            state["_spectrum_"] = fit.gram if fit.singular is None else fit.singular, min(rows, outline.p)
+        self._commit(outline, coef, intercept, solver_=fit.solver, **state)
 
     @property
     def singular_(self) -> Array:
-        stored = self.__dict__.get("_spectrum_")
+        stored, count = getattr(self, "_spectrum_", (None, 0))
         if stored is None:
             raise AttributeError("singular_ is known only after a fit by a direct solver.")
-        return stored if stored.ndim == 1 else singular_values(stored, self.rank_, self._spectrum_size_)
+        return np.append(stored, np.zeros(count))[:count] if stored.ndim == 1 else singular_values(stored, self.rank_, count)
 
 
-class Ridge(MultiOutputMixin, LinearModel):
+class Ridge(_ClosedForm):
     """Minimises ``sum(w * (y - X @ coef - intercept)**2) + alpha * sum(coef**2)``.
 
     Parameters
@@ -115,6 +127,8 @@ class Ridge(MultiOutputMixin, LinearModel):
         Keep the coefficients at 0 or above.
     standardize : {None, "zscore", "minmax"}
         Penalise as if the columns were scaled. Coefficients are always in the units of X.
+    progress : bool, default=False
+        Show progress through chunked data.
 
     Attributes
     ----------
@@ -138,7 +152,9 @@ class Ridge(MultiOutputMixin, LinearModel):
         positive: bool = False,
         random_state: Any = None,
         standardize: str | None = None,
+        progress: bool = False,
     ) -> None:
+        self.progress = progress
         self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.copy_X = copy_X
@@ -149,28 +165,16 @@ class Ridge(MultiOutputMixin, LinearModel):
         self.random_state = random_state
         self.standardize = standardize
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fits X of shape (n_samples, n_features) to y of shape (n_samples,) or (n_samples, n_targets)."""
+    def _settings(self, p: int, targets: int) -> tuple[Any, Options]:
         solver = parameters.choice("solver", self.solver, _RIDGE_SOLVERS)
         positive, tol = parameters.flag("positive", self.positive), optional_tolerance(self.tol)
         max_iter = None if self.max_iter is None else parameters.count("max_iter", self.max_iter)
-        problem = self._read(X, y, sample_weight)
-        targets = problem.Y.shape[1]
-        if hasattr(self.alpha, "__len__"):
-            alpha: Any = parameters.numbers("alpha", self.alpha, targets)
-        else:
-            alpha = parameters.number("alpha", self.alpha)
-        solver = _RIDGE_ALIASES.get(solver, solver)
-        if solver == "cholesky" and problem.X.shape[1] > max(1000, problem.X.shape[0]):
-            solver = "dual"  # scikit-learn's "cholesky" covers both
-        fit = least_squares(
-            problem, alpha, Options(self.fit_intercept, self.standardize, solver, positive, tol, max_iter)
-        )
-        if not fit.converged:
-            warn_unconverged(_UNCONVERGED)
-        coef, intercept = fit.coef.T if targets > 1 else fit.coef[:, 0], fit.intercept
+        many = hasattr(self.alpha, "__len__")
+        alpha = parameters.numbers("alpha", self.alpha, targets) if many else parameters.number("alpha", self.alpha)
+        return alpha, Options(self.fit_intercept, self.standardize, _RIDGE_ALIASES.get(solver, solver), positive, tol, max_iter)
+
+    def _publish(self, outline: Outline, rows: int, fit: LinearFit, settings: Any, **state: Any) -> None:
+        targets = len(fit.intercept)
+        coef, intercept = fit.coef.T if targets > 1 else fit.coef[:, 0], fit.intercept[0] if outline.flat else fit.intercept
         iterations = np.array([1]).repeat(targets) if fit.iterations is None else fit.iterations
-        self._commit(
-            problem, coef, intercept[0] if problem.flat else intercept, solver_=fit.solver, n_iter_=iterations
-        )
-        return self
+        self._commit(outline, coef, intercept, solver_=fit.solver, n_iter_=iterations, **state)

@@ -13,7 +13,6 @@ from .._solvers import choose
 from .._solvers.design import STANDARDIZE
 from .._solvers.lasso import as_fit, largest_alpha, trace_path
 from .penalties import (
-    progress_bar,
     read_alphas,
     read_constraints,
     read_solver,
@@ -92,7 +91,7 @@ def enet_path(
     moments, scale = design.summarise(problem.Y, standardize, route == "gram", penalised=True)
     data = design, problem.Y, moments, scale
     grid = read_alphas(alphas, eps, l1_ratio, lambda: largest_alpha(*data, constraints))
-    with progress_bar(progress, len(grid)) as advance:
+    with parameters.progress_bar(progress, len(grid)) as advance:
         fit = as_fit(trace_path(*data, grid, constraints, stopping, start, advance=advance), moments, route)
     assert fit.gaps is not None and fit.iterations is not None
     if not fit.converged:

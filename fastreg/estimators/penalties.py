@@ -71,10 +71,3 @@ def warn_out_of_sweeps(gap: float | None, stopping: Stopping) -> None:
     )
 
 
-@contextmanager
-def progress_bar(show: Any, total: int, unit: str = "alpha") -> Iterator[Callable[[int], Any] | None]:
-    if not parameters.flag("progress", show):
-        yield None
-        return
-    with parameters.optional_module("tqdm", "progress").tqdm(total=total, unit=unit) as bar:
-        yield bar.update

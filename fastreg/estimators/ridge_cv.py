@@ -13,13 +13,17 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._data import parameters
 from .._data.arrays import Array
-from .._data.problem import Problem
+from .._data.problem import Outline, Problem
+from .._data.chunks import Chunks, is_chunked
+from .._solvers.chunked import summarise_folds
+from .._solvers.linear_fit import LinearFit
+from .._solvers.summary import solve_summary
 from .._solvers.choose import design_for
 from .._solvers.cross_validation import Split
 from .._solvers.design import Design
 from .._solvers.direct import PLAIN_LIMIT
 from .._solvers.least_squares import Options, solve_each
-from .._solvers.ridge_cv import decompose, fold_models, fold_scores, leave_one_out
+from .._solvers.ridge_cv import decompose, fold_models, fold_scores, leave_one_out, summary_scores
 from .base import LinearModel
 from .least_squares import Ridge
 from .splits import SplitsRows, read_splits
@@ -90,6 +94,8 @@ class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
         parameters.choice("gcv_mode", self.gcv_mode, (None, "auto", "svd", "eigen", "cov", "gram"))
         if parameters.flag("store_cv_results", self.store_cv_results) and self.cv is not None:
             raise ValueError("cv!=None and store_cv_results=True are incompatible.")
+        if is_chunked(X):
+            return self._fit_chunks(Chunks(X, y, sample_weight), alphas, groups)
         problem = self._read(X, y, sample_weight)
         design, Y, spectrum, extras = design_for(problem, self.fit_intercept), problem.Y, None, {}
         apart = parameters.flag("alpha_per_target", self.alpha_per_target) and Y.shape[1] > 1
@@ -109,26 +115,34 @@ class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
             else:
                 by_fold = self._judge_folds(design, problem, splits, alphas, apart)
             scores = np.mean(list(by_fold), axis=0)
+        chosen, choice = self._choose(scores, alphas, Y.shape[1])
+        if spectrum is not None and spectrum.condition(chosen.min()) < PLAIN_LIMIT / 100:
+            coef = spectrum.coefficients(chosen[None])[:, 0]
+            fit = LinearFit(coef, moments.intercepts(coef), "eigen")
+        else:
+            fit = solve_each(design, Y, chosen, Options(self.fit_intercept, self.standardize))
+        return self._publish(problem.outline, fit, choice | extras)
+
+    def _fit_chunks(self, chunks: Chunks, alphas: Array, groups: Any) -> Self:
+        if self.cv is None or self.scoring is not None:
+            raise ValueError("On chunked data, RidgeCV needs k folds and scores by R²: leave-one-out and scoring are not supported.")
+        options = Options(self._check_options(), self.standardize)
+        whole, sides = summarise_folds(chunks, read_splits(self.cv, None, chunks, groups), self.standardize)
+        scores = [summary_scores(train, test, alphas, *options[:2]) for train, test in sides if test.rows]
+        chosen, choice = self._choose(np.mean(scores, axis=0), alphas, chunks.targets)
+        return self._publish(chunks.outline, solve_summary(whole, chosen, options), choice)
+
+    def _choose(self, scores: Array, alphas: Array, targets: int) -> tuple[Array, dict[str, Any]]:
+        """An alpha for each target, and the attributes that report the choice."""
+        apart = self.alpha_per_target and targets > 1
         scores = scores if apart else scores.mean(axis=1, keepdims=True)
         best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
-        chosen = np.broadcast_to(alphas[best], Y.shape[1])
-        if spectrum is not None and spectrum.condition(chosen.min()) < PLAIN_LIMIT / 100:
-            coef, solver = spectrum.coefficients(chosen[None])[:, 0], "eigen"
-            intercept = moments.intercepts(coef)
-        else:
-            coef, intercept, solver, *_ = solve_each(
-                design, Y, chosen, Options(self.fit_intercept, self.standardize)
-            )
-        best_scores = scores[best, np.arange(len(best))]
-        self._commit(
-            problem,
-            coef.T if Y.shape[1] > 1 else coef[:, 0],
-            intercept[0] if problem.flat else intercept,
-            solver_=solver,
-            alpha_=alphas[best] if apart else float(chosen[0]),
-            best_score_=best_scores if apart else float(best_scores[0]),
-            **extras,
-        )
+        choice = {"alpha_": alphas[best], "best_score_": scores[best, np.arange(len(best))]}
+        return np.broadcast_to(alphas[best], targets), choice if apart else {name: float(v[0]) for name, v in choice.items()}
+
+    def _publish(self, outline: Outline, fit: LinearFit, attributes: dict[str, Any]) -> Self:
+        coef, intercept = fit.coef.T if len(fit.intercept) > 1 else fit.coef[:, 0], fit.intercept
+        self._commit(outline, coef, intercept[0] if outline.flat else intercept, solver_=fit.solver, **attributes)
         return self
 
     def _score(self, model: Any, X: Any, y: Array, weights: Array | None) -> float:

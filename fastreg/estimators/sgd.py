@@ -12,7 +12,7 @@ from .._data import parameters
 from .._data.arrays import is_sparse
 from .._data.problem import Problem, read_problem
 from .._solvers.choose import design_for
-from .._solvers.design import STANDARDIZE, column_scale
+from .._solvers.design import column_scale
 from .._solvers.moments import Moments
 from .._solvers.sgd import SCHEDULES, Descent, Position, Settings, Stopping, run_epochs
 from .base import LinearModel, as_sparse, single_target, warn_unconverged
@@ -153,8 +153,7 @@ class SGDRegressor(LinearModel):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Problem:
         """With no origin: batches must agree on it, and SGD is far coarser than float64."""
-        parameters.choice("standardize", self.standardize, STANDARDIZE)
-        parameters.flag("fit_intercept", self.fit_intercept)
+        self._check_options()
         return read_problem(X, y, sample_weight)
 
     def _settings(self) -> Settings:
@@ -235,7 +234,7 @@ class SGDRegressor(LinearModel):
         end = descent.position
         result = end.averaged(settings.average_from)
         self._commit(
-            problem,
+            problem.outline,
             result[:-1].copy(),
             result[-1:].copy(),
             n_iter_=len(losses),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from scipy import special
 
 from .._data import parameters
 
-quietly = np.errstate(all="ignore")
+
+def quietly(function: Callable[..., Any]) -> Callable[..., Any]:
+    return np.errstate(all="ignore")(function)
 
 
 @quietly
