@@ -27,4 +27,8 @@ def warmup() -> None:
             fastreg.gradient_descent(X, y, 1, 1e-3, form=form)
     fastreg.gradient_descent(tall[:10], tall[:10, 0], 1, 1e-3, form="samples")
     fastreg.Lasso().fit(tall, tall[:, :10])
+    X, labels = np.tile(tall[:, :2], (5, 1)), np.arange(20_000) % 7 * 0.5
+    for y in X[:, 0] ** 2, X[:, 0]:  # an exact fit takes doubled precision
+        fastreg.fit_groups(X, y, labels)
+        fastreg.fit_rolling(X, y, 9, times=np.arange(20_000), half_life=5)
     fastreg.Lasso().fit(tall[:10, :2], tall[:10, 0])

@@ -40,7 +40,7 @@ def _descend(problem: Problem, theta: Array, form: str, record: Any, loss_scale:
         problem, theta, schedule, form, parameters.flag("return_history", record)
     )
     if schedule.tol is not None and not stopped:
-        message = f"Gradient descent had not met tol after max_iter={schedule.steps} steps. Scale the columns, or raise it."
+        message = f"Descent had not met tol after max_iter={schedule.steps}. Raise it, or scale the columns."
         warnings.warn(message, RuntimeWarning, stacklevel=3)
     result = theta if problem.flat else theta[:, None]
     return (

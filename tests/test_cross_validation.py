@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import config_context, linear_model
-from sklearn.pipeline import make_pipeline
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -11,13 +10,16 @@ from sklearn.model_selection import (
     ShuffleSplit,
     TimeSeriesSplit,
 )
+from sklearn.pipeline import make_pipeline
 
 from fastreg import ElasticNetCV, Lasso, LassoCV, Ridge, RidgeCV, lasso_path
+
 from helpers import close, regression, sparse_regression
 
 SPLITTERS = [
     KFold(3), KFold(4, shuffle=True, random_state=0), GroupKFold(3), TimeSeriesSplit(3),
-    ShuffleSplit(2, train_size=0.5, test_size=0.2, random_state=0), RepeatedKFold(n_splits=2, n_repeats=2, random_state=0),
+    ShuffleSplit(2, train_size=0.5, test_size=0.2, random_state=0),
+    RepeatedKFold(n_splits=2, n_repeats=2, random_state=0),
 ]  # fmt: skip
 
 

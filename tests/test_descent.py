@@ -8,6 +8,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 
 from fastreg import ElasticNet, GDRegressor, LinearRegression, Ridge, SGDRegressor, baseline
+
 from helpers import close, exact_least_squares, regression, shared, sparse_regression, svd_ridge
 
 

@@ -14,6 +14,7 @@ from fastreg import (
     SGDRegressor,
     matrix_regression,
 )
+
 from helpers import ESTIMATORS, NIST_SETS, close, digits, exact_least_squares, nist, regression, svd_ridge
 
 ROUTES = [

@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 from fastreg import GDRegressor, Lasso, LassoCV, LinearRegression, Ridge, SGDRegressor
+
 from helpers import ESTIMATORS, close, exact_least_squares, regression, svd_ridge
 
 NAMES = ["a", "b", "c"]

@@ -21,6 +21,7 @@ from fastreg import (
     RidgeCV,
     SGDRegressor,
 )
+
 from helpers import ESTIMATORS, close, regression
 
 MODELS = [

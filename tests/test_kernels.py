@@ -1,11 +1,11 @@
 """The dense kernels against numpy, over layouts and ragged sizes."""
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fastreg._kernels import passes, products
 from fastreg._kernels.operand import View
+
 from helpers import close
 
 LAYOUTS = {

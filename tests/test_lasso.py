@@ -2,13 +2,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 from fastreg import ElasticNet, Lasso, LinearRegression, Ridge, baseline, enet_path, lasso_path
+
 from helpers import (
     close,
     column_scale,

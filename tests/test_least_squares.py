@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 
 from fastreg import GDRegressor, LinearRegression, Ridge
+
 from helpers import close, column_scale, regression, shared, sparse_regression, svd_ridge
 
 
@@ -148,7 +148,9 @@ def test_wide_positive_ridge_meets_its_optimality_conditions(hold):
 
 def test_dependent_sparse_columns_in_mixed_units_still_fit():
     A, y = sparse_regression(1500, 400, 0.01)
-    X = sparse.hstack([A, A[:, :200] + A[:, 200:]]) @ sparse.diags_array(10 ** np.random.default_rng(0).uniform(-3, 3, 600))
+    X = sparse.hstack([A, A[:, :200] + A[:, 200:]]) @ sparse.diags_array(
+        10 ** np.random.default_rng(0).uniform(-3, 3, 600)
+    )
     with pytest.warns(ConvergenceWarning, match="least norm"):
         model = Ridge(0, solver="cg", max_iter=500).fit(X, y)
     close(model.predict(X), LinearRegression().fit(A, y).predict(A), 1e-8)

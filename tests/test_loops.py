@@ -4,6 +4,7 @@ from scipy import sparse
 
 import fastreg
 from fastreg import baseline, gradient_descent, lms_regression, matrix_regression
+
 from helpers import close, regression, svd_ridge
 
 t = np.linspace(0, 1, 1000)

@@ -7,10 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fastreg import Lasso, Ridge, Status, fit_batch, fit_groups, fit_rolling
+
 from helpers import NIST_SETS, close, digits, exact_least_squares, nist, regression, shared, svd_ridge
 
 
@@ -26,7 +26,9 @@ def assert_matches(fits, i, X, y, weights=None, intercept=True):
         assert fits.status[i] == Status.OK
         for name in ("params", "bse", "tvalues"):
             close(getattr(fits, name)[i], getattr(want, name), 1e-8)
-        np.testing.assert_allclose([*fits.pvalues[i], fits.rsquared[i]], [*want.pvalues, want.rsquared], 1e-6, 1e-12)
+        np.testing.assert_allclose(
+            [*fits.pvalues[i], fits.rsquared[i]], [*want.pvalues, want.rsquared], 1e-6, 1e-12
+        )
         close(fits.conf_int(0.1)[i], want.conf_int(0.1), 1e-8)
 
 
@@ -40,12 +42,21 @@ CASES = {
 }  # fmt: skip
 
 
-@given(n=st.sampled_from([5, 32, 75]), shared=st.sets(st.sampled_from("Xyw"), max_size=2), dtype=st.sampled_from("fd"), **CASES)
+@given(
+    n=st.sampled_from([5, 32, 75]),
+    shared=st.sets(st.sampled_from("Xyw"), max_size=2),
+    dtype=st.sampled_from("fd"),
+    **CASES,
+)
 def test_batches(n, shared, dtype, p, intercept, weighted, gaps, seed):
     rng, k = np.random.default_rng(seed), 37
     X = gappy(rng.standard_normal((n, p) if "X" in shared else (k, n, p)) + 2, rng, gaps / p).astype(dtype)
     y = gappy(rng.standard_normal(n if "y" in shared else (k, n)) + 5, rng, gaps)
-    w = rng.integers(4, size=n if "w" in shared else (k, n)) * 0.5 if weighted or shared >= {"X", "y"} else None
+    w = (
+        rng.integers(4, size=n if "w" in shared else (k, n)) * 0.5
+        if weighted or shared >= {"X", "y"}
+        else None
+    )
     fits = fit_batch(X, y, sample_weight=w, fit_intercept=intercept)
     X, y = np.broadcast_to(X, (k, n, p)).astype(float), np.broadcast_to(y, (k, n))
     for i in (0, 17, k - 1):
@@ -73,7 +84,10 @@ def test_groups(p, intercept, weighted, gaps, seed):
 def test_windows(window, half_life, grouped, p, intercept, weighted, gaps, seed):
     rng, (X, y) = np.random.default_rng(seed), regression(400, p, seed)
     y, days = gappy(y, rng, 8 * gaps), np.cumsum(rng.integers(3, size=400))
-    w, labels = rng.integers(4, size=400) * 0.5 if weighted else np.ones(400), rng.integers(1 + grouped, size=400)
+    w, labels = (
+        rng.integers(4, size=400) * 0.5 if weighted else np.ones(400),
+        rng.integers(1 + grouped, size=400),
+    )
     fits = fit_rolling(
         X, y, window, half_life=half_life, times=days.astype("M8[D]"), groups=labels if grouped else None,
         sample_weight=w if weighted else None, fit_intercept=intercept,
@@ -81,7 +95,11 @@ def test_windows(window, half_life, grouped, p, intercept, weighted, gaps, seed)
     for t in rng.choice(400, 25):
         past = np.flatnonzero(labels[: t + 1] == labels[t])
         rows = past[days[past] > days[t] - 40] if window == "40d" else past[-(window or 0) :]
-        age = (days[t] - days[rows]) / 20 if half_life == "20d" else np.arange(len(rows))[::-1] / (half_life or np.inf)
+        age = (
+            (days[t] - days[rows]) / 20
+            if half_life == "20d"
+            else np.arange(len(rows))[::-1] / (half_life or np.inf)
+        )
         if days[t] - days[past[0]] < 40 if window == "40d" else len(past) < (window or 0):
             assert fits.status[t] == Status.WINDOW_NOT_FULL and np.isnan(fits.coef[t]).all()
         elif np.isfinite(y[rows]).sum() <= p + intercept:
@@ -90,12 +108,19 @@ def test_windows(window, half_life, grouped, p, intercept, weighted, gaps, seed)
             assert_matches(fits, t, X[rows], y[rows], w[rows] * 0.5**age, intercept)
 
 
-@pytest.mark.parametrize("read", [lambda path: pd.read_csv(path, sep="\t"), lambda path: pl.read_csv(path, separator="\t")])
+@pytest.mark.parametrize(
+    "read", [lambda path: pd.read_csv(path, sep="\t"), lambda path: pl.read_csv(path, separator="\t")]
+)
 def test_gapminder_by_country(read):
     data = read(shared("gapminder.tsv"))
     fits = fit_groups(data[["year", "gdpPercap"]], data["lifeExp"], data["country"])
     table, X, y = fits.to_frame(), data[["year", "gdpPercap"]].to_numpy(), data["lifeExp"].to_numpy()
-    assert type(table) is type(data) and list(table.columns)[:4] == ["country", "intercept", "year", "gdpPercap"]
+    assert type(table) is type(data) and list(table.columns)[:4] == [
+        "country",
+        "intercept",
+        "year",
+        "gdpPercap",
+    ]
     assert list(table["country"]) == sorted(set(data["country"])) and len(fits) == 142
     close(table["year_se"].to_numpy(), fits.bse[:, 1], 0)
     for i, country in enumerate(fits.labels):
@@ -109,15 +134,19 @@ def test_gapminder_by_country(read):
     [
         lambda c: c.astype("i1"), lambda c: c * 2**60, lambda c: c / 4 - 0.25, lambda c: c.astype("M8[D]"),
         lambda c: c.astype("U3"), lambda c: c.astype(str).astype(object), lambda c: c.astype(str).tolist(),
-        lambda c: c.astype(str).astype("T"), lambda c: pd.Series(c.astype(str)), lambda c: pd.Series(c, dtype="category"),
-        lambda c: pd.Categorical(c), lambda c: pl.Series(c.astype(str)).cast(pl.Categorical), lambda c: pd.Series(c, dtype="Int64"),
+        lambda c: c.astype(str).astype("T"), lambda c: pd.Series(c.astype(str)),
+        lambda c: pd.Series(c, dtype="category"),
+        lambda c: pd.Categorical(c), lambda c: pl.Series(c.astype(str)).cast(pl.Categorical),
+        lambda c: pd.Series(c, dtype="Int64"),
         lambda c: pd.Series(c.astype("M8[s]")).dt.tz_localize("Asia/Tokyo"), lambda c: pd.Series([(v, "a") for v in c]),
     ],
 )  # fmt: skip
 def test_labels_of_any_type(n, convert):
     X, y = regression(n, 2)
     codes = (np.arange(n) * 7 + 2) % 3
-    close(fit_groups(X, y, convert(codes)).coef, [svd_ridge(X[codes == g], y[codes == g])[0] for g in range(3)])
+    close(
+        fit_groups(X, y, convert(codes)).coef, [svd_ridge(X[codes == g], y[codes == g])[0] for g in range(3)]
+    )
 
 
 def test_more_groups_than_the_first_hash_table_holds():
@@ -129,7 +158,12 @@ def test_more_groups_than_the_first_hash_table_holds():
 def test_degenerate_groups_spare_the_others():
     X, y = regression(140, 4)
     labels = np.repeat(range(7), [2, 20, 20, 20, 20, 20, 38])
-    X[labels == 1, 2], X[labels == 2], X[labels == 3, 0], y[90] = 0.1, np.nan, X[labels == 3, 1] / 3 + 2, np.inf
+    X[labels == 1, 2], X[labels == 2], X[labels == 3, 0], y[90] = (
+        0.1,
+        np.nan,
+        X[labels == 3, 1] / 3 + 2,
+        np.inf,
+    )
     X[labels == 4, 3] = [0.3, 0.1 + 0.2] * 10
     fits = fit_groups(X, y, labels)
     names = "TOO_FEW_ROWS SINGULAR TOO_FEW_ROWS SINGULAR SINGULAR NOT_FINITE OK"
@@ -182,12 +216,18 @@ def test_penalties_are_those_of_the_estimators(intercept, p, name, kind):
     want = kind(0.2, fit_intercept=intercept).fit(X, Y[:, -1], w)
     results = [
         fit_batch(X, Y.T, sample_weight=w, **options),
-        fit_groups(np.tile(X, (40, 1)), Y.T.ravel(), np.arange(800) // 20, sample_weight=np.tile(w, 40), **options),
+        fit_groups(
+            np.tile(X, (40, 1)), Y.T.ravel(), np.arange(800) // 20, sample_weight=np.tile(w, 40), **options
+        ),
     ]
     if name == "ridge":
         results.append(fit_rolling(X, Y[:, -1], 20, min_rows=1, sample_weight=w, **options))
     for fits in results:
-        close(np.r_[fits.coef[-1], fits.intercept[-1], fits.rsquared[-1]], np.r_[want.coef_, want.intercept_, want.score(X, Y[:, -1], w)], 1e-6)
+        close(
+            np.r_[fits.coef[-1], fits.intercept[-1], fits.rsquared[-1]],
+            np.r_[want.coef_, want.intercept_, want.score(X, Y[:, -1], w)],
+            1e-6,
+        )
         with pytest.raises(AttributeError, match="Penalised"):
             _ = fits.pvalues
         assert "x0_se" not in fits.to_frame()
@@ -218,7 +258,10 @@ HOLED = np.where(np.arange(10) == 4, np.nan, y)
     ("call", "message"),
     [
         (lambda: fit_groups(X, HOLED, [0] * 10, missing="raise"), "y contains NaN.* row 4"),
-        (lambda: fit_batch(np.array([X, X * HOLED[:, None]]), y, missing="raise"), r"X contains NaN.*\(1, 4, 0\)"),
+        (
+            lambda: fit_batch(np.array([X, X * HOLED[:, None]]), y, missing="raise"),
+            r"X contains NaN.*\(1, 4, 0\)",
+        ),
         (lambda: fit_groups(X, y, HOLED), "groups has missing"),
         (lambda: fit_groups(X, y, ["a", None] * 5), "groups has missing"),
         (lambda: fit_groups(X, y, [1, "1"] * 5), "cannot be sorted"),

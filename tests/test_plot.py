@@ -8,6 +8,7 @@ import pytest
 
 import fastreg
 from fastreg import plot
+
 from helpers import close, regression, svd_ridge
 
 matplotlib.use("agg")
@@ -33,7 +34,9 @@ def test_features_and_the_fitted_line():
     assert (panels[1].get_xlabel(), panels[1].get_ylabel()) == ("_hidden", "price")
     close(np.asarray(panels[0].collections[0].get_offsets()), np.c_[X.iloc[:, 0], y])
     given = plt.subplots()[1]
-    assert plot.fitted_line(X.iloc[:, 0], y, labels=["$a^"] * 80, ax=given) is given and len(given.texts) == 80
+    assert (
+        plot.fitted_line(X.iloc[:, 0], y, labels=["$a^"] * 80, ax=given) is given and len(given.texts) == 80
+    )
     coef, intercept = svd_ridge(X.iloc[:, :1], y.to_numpy())
     close(given.lines[0].get_ydata(), intercept + coef[0] * given.lines[0].get_xdata())
 
@@ -43,10 +46,16 @@ def test_residual_plots():
     X.iloc[3, 0] = np.nan
     fit = fastreg.ols(X, y)
     for against in "_hidden", X["_hidden"]:
-        close(np.asarray(plot.residuals(fit, against).collections[0].get_offsets()), np.c_[X["_hidden"].drop(3), fit.resid])
+        close(
+            np.asarray(plot.residuals(fit, against).collections[0].get_offsets()),
+            np.c_[X["_hidden"].drop(3), fit.resid],
+        )
     density, edges, _ = plot.residual_histogram((y, 0 * y)).patches[0].get_data()
     assert density @ np.diff(edges) == pytest.approx(1)
-    close(np.asarray(plot.qq(fit).collections[0].get_offsets())[:, 1], np.sort(fit.resid) / fit.resid.std(ddof=0))
+    close(
+        np.asarray(plot.qq(fit).collections[0].get_offsets())[:, 1],
+        np.sort(fit.resid) / fit.resid.std(ddof=0),
+    )
 
 
 def test_many_rows_become_few_marks():

@@ -39,7 +39,11 @@ def start(tmp_path):
         script = tmp_path / f"script_{time.monotonic_ns()}.py"
         script.write_text("\n".join(map(textwrap.dedent, code)))
         return subprocess.Popen(
-            [sys.executable, script], env=os.environ | variables, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            [sys.executable, script],
+            env=os.environ | variables,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         )
 
     return launch
@@ -163,14 +167,19 @@ def test_what_gets_imported(start):
     fastreg.matrix_regression(X, y)
     loaded()
     """
-    assert output(start(code, "fastreg.lms_regression(X, y, [0, 0]); loaded()")).split() == ["False"] * 4 + ["True", "False"]
+    assert output(start(code, "fastreg.lms_regression(X, y, [0, 0]); loaded()")).split() == ["False"] * 4 + [
+        "True",
+        "False",
+    ]
     closed_forms = "fastreg.LinearRegression().fit(X, y).predict(X); fastreg.Ridge().fit(X, y); loaded()"
     assert output(start(code, closed_forms)).split()[-2:] == ["False", "True"]
 
 
 @pytest.fixture
 def install(tmp_path):
-    shutil.copytree(Path(fastreg.__file__).parent, tmp_path / "fastreg", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        Path(fastreg.__file__).parent, tmp_path / "fastreg", ignore=shutil.ignore_patterns("__pycache__")
+    )
     return tmp_path / "fastreg"
 
 

@@ -4,6 +4,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import fastreg
+
 from helpers import ESTIMATORS
 
 ORDER_MATTERS = "SGD visits a repeated row twice, and a weighted one once"

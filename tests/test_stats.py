@@ -17,6 +17,7 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 from statsmodels.stats.stattools import jarque_bera
 
 from fastreg import evaluate, ols
+
 from helpers import NIST_SETS, close, digits, nist, regression, shared
 
 NAMES = "params bse tvalues pvalues rsquared rsquared_adj fvalue f_pvalue scale ssr llf aic bic nobs df_model df_resid"
@@ -24,20 +25,31 @@ NAMES = "params bse tvalues pvalues rsquared rsquared_adj fvalue f_pvalue scale 
 
 def assert_same(ours, theirs, names=NAMES):
     for name in names.split():
-        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-8, atol=1e-14, err_msg=name)
+        np.testing.assert_allclose(
+            getattr(ours, name), getattr(theirs, name), rtol=1e-8, atol=1e-14, err_msg=name
+        )
 
 
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"])
-@pytest.mark.parametrize(("n", "hold"), [(60, np.asarray), (60, sparse.csr_array), (30_000, np.asfortranarray)])
+@pytest.mark.parametrize(
+    ("n", "hold"), [(60, np.asarray), (60, sparse.csr_array), (30_000, np.asfortranarray)]
+)
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("constant", ["added", "none", "given"])
 def test_agreement_with_statsmodels(cov_type, n, hold, weighted, constant):
     X, y = regression(n, 5, noise=n**0.5)
     X[:, 0] = 1 if constant == "given" else X[:, 0]
-    weights, groups = np.linspace(0.2, 3, n) if weighted else None, np.arange(n) % 11 if cov_type == "cluster" else None
+    weights, groups = (
+        np.linspace(0.2, 3, n) if weighted else None,
+        np.arange(n) % 11 if cov_type == "cluster" else None,
+    )
     exog = sm.add_constant(X) if constant == "added" else X
-    ours = ols(hold(X), y, weights=weights, fit_intercept=constant == "added", cov_type=cov_type, groups=groups)
-    theirs = sm.WLS(y, exog, weights if weighted else 1.0).fit(cov_type=cov_type, cov_kwds=None if groups is None else {"groups": groups})
+    ours = ols(
+        hold(X), y, weights=weights, fit_intercept=constant == "added", cov_type=cov_type, groups=groups
+    )
+    theirs = sm.WLS(y, exog, weights if weighted else 1.0).fit(
+        cov_type=cov_type, cov_kwds=None if groups is None else {"groups": groups}
+    )
     assert_same(pickle.loads(pickle.dumps(ours)), theirs, NAMES + " condition_number")
     for name in ("resid", "fittedvalues"):
         close(getattr(ours, name), getattr(theirs, name))
@@ -45,7 +57,10 @@ def test_agreement_with_statsmodels(cov_type, n, hold, weighted, constant):
     close(ours.cov_params(), theirs.cov_params())
     want = theirs.get_prediction(exog[:7], weights=np.full(7, 2.0))
     close(np.array(ours.predict(X[:7], "confidence")), [want.predicted_mean, *want.conf_int().T])
-    close(np.array(ours.predict(X[:7], "prediction", 0.2, weights=2.0))[1:], want.conf_int(obs=True, alpha=0.2).T)
+    close(
+        np.array(ours.predict(X[:7], "prediction", 0.2, weights=2.0))[1:],
+        want.conf_int(obs=True, alpha=0.2).T,
+    )
 
 
 def test_diagnostics():
@@ -71,7 +86,9 @@ def test_collinear_columns_are_named():
 @pytest.mark.parametrize("unit", [1e-8, 1e8])
 def test_units_do_not_move_the_tests(unit):
     X, y = regression(50, 3)
-    assert_same(ols(X * [1, unit, 1], y, cov_type="HC3"), ols(X, y, cov_type="HC3"), "tvalues pvalues fvalue vif")
+    assert_same(
+        ols(X * [1, unit, 1], y, cov_type="HC3"), ols(X, y, cov_type="HC3"), "tvalues pvalues fvalue vif"
+    )
 
 
 @pytest.mark.parametrize("name", NIST_SETS)
@@ -83,7 +100,12 @@ def test_nist_deviations_and_r_squared(name, hold):
         assert digits(fit.bse, certified[:, 1]) >= wanted
     else:
         assert fit.bse.max() < 1e-9
-    assert digits(fit.rsquared, float(re.search(r"R-Squared\s+(\S+)", shared(f"nist/{name}.dat").read_text())[1])) >= wanted
+    assert (
+        digits(
+            fit.rsquared, float(re.search(r"R-Squared\s+(\S+)", shared(f"nist/{name}.dat").read_text())[1])
+        )
+        >= wanted
+    )
 
 
 def test_cars():
@@ -91,12 +113,18 @@ def test_cars():
     fit = ols("price ~ mileage", cars)
     scores = evaluate(cars["price"], fit.predict(cars))
     assert (round(fit.params["Intercept"], 4), round(fit.params["mileage"], 7)) == (16762.0249, -0.0521342)
-    assert (round(scores.mae, 2), round(scores.mse, 2), round(scores.r2, 11)) == (1182.21, 2412292.55, 0.43096955626)
+    assert (round(scores.mae, 2), round(scores.mse, 2), round(scores.r2, 11)) == (
+        1182.21,
+        2412292.55,
+        0.43096955626,
+    )
 
 
 def test_brain_weights():
     animals = pd.read_csv(shared("weights.csv"), sep=";")
-    assert_same(ols("log(brain_w) ~ log(body_w)", animals), smf.ols("np.log(brain_w) ~ np.log(body_w)", animals).fit())
+    assert_same(
+        ols("log(brain_w) ~ log(body_w)", animals), smf.ols("np.log(brain_w) ~ np.log(body_w)", animals).fit()
+    )
 
 
 def test_prostate():
@@ -104,14 +132,21 @@ def test_prostate():
     X, train = data.iloc[:, :8], data["train"] == 1
     X = (X - X.mean()) / X.std()
     fit = ols(X[train], data["lpsa"][train])
-    assert (round(fit.params["Intercept"], 3), round(fit.params["lcavol"], 3), round(fit.bse["lcavol"], 2)) == (2.465, 0.68, 0.13)
+    assert (
+        round(fit.params["Intercept"], 3),
+        round(fit.params["lcavol"], 3),
+        round(fit.bse["lcavol"], 2),
+    ) == (2.465, 0.68, 0.13)
     assert round(evaluate(data["lpsa"][~train], fit.predict(X[~train])).mse, 3) == 0.521
 
 
 @pytest.fixture
 def table():
     X, y = regression(60, 2)
-    data = pd.DataFrame({"y": y, "a": np.exp(X[:, 0]), "b": X[:, 1], "kind": list("uvw") * 20, "w": 1.0 + np.arange(60) % 4}, 7 * np.arange(60))
+    data = pd.DataFrame(
+        {"y": y, "a": np.exp(X[:, 0]), "b": X[:, 1], "kind": list("uvw") * 20, "w": 1.0 + np.arange(60) % 4},
+        7 * np.arange(60),
+    )
     data.loc[[7, 70], "b"], data.loc[14, "kind"] = np.nan, None
     return data
 
@@ -120,11 +155,22 @@ def halve(values):
     return values / 2
 
 
-@pytest.mark.parametrize("formula", ["y ~ np.log(a) + I(1 / a) + I(b ** 2)", "y ~ kind * b", "y ~ 0 + kind + halve(b)", "y ~ center(a) + b", "y ~ 1"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ np.log(a) + I(1 / a) + I(b ** 2)",
+        "y ~ kind * b",
+        "y ~ 0 + kind + halve(b)",
+        "y ~ center(a) + b",
+        "y ~ 1",
+    ],
+)
 @pytest.mark.parametrize("hold", [lambda d: d, lambda d: d.astype({"kind": "category"}), pl.from_pandas])
 def test_formulas(table, formula, hold):
     ours, theirs = ols(formula, hold(table), weights="w"), smf.wls(formula, table, weights=table["w"]).fit()
-    assert ours.dropped == 60 - theirs.nobs and re.search(rf"Dropped as missing +{ours.dropped}", str(ours.summary()))
+    assert ours.dropped == 60 - theirs.nobs and re.search(
+        rf"Dropped as missing +{ours.dropped}", str(ours.summary())
+    )
     assert_same(ours, theirs, "rsquared scale llf aic" + " fvalue" * (formula != "y ~ 1"))
     np.testing.assert_allclose(sorted(ours.pvalues), sorted(theirs.pvalues), 1e-7)
     close(ours.predict(hold(table[:6])), theirs.predict(table[:6]).to_numpy())
@@ -175,6 +221,8 @@ def test_evaluate():
     y, y_hat = regression(31, 1, noise=0.3)[1], regression(31, 1, seed=1)[1]
     scores, mse = evaluate(y[:, None], list(y_hat)), metrics.mean_squared_error(y, y_hat)
     errors = metrics.mean_absolute_error(y, y_hat), metrics.median_absolute_error(y, y_hat), mse, mse**0.5
-    np.testing.assert_allclose(scores, [*errors, metrics.r2_score(y, y_hat), 31 * y.var(), ((y_hat - y.mean()) ** 2).sum(), 31 * mse])
+    np.testing.assert_allclose(
+        scores, [*errors, metrics.r2_score(y, y_hat), 31 * y.var(), ((y_hat - y.mean()) ** 2).sum(), 31 * mse]
+    )
     with pytest.raises(ValueError, match="y has 31 rows but y_hat has 30"):
         evaluate(y, y_hat[1:])

@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit
 
 import fastreg
 from fastreg import ElasticNet, ElasticNetCV, Lasso, LassoCV, LinearRegression, Ridge, RidgeCV, SGDRegressor
+
 from helpers import close, digits, exact_least_squares, nist, regression
 
 STREAMED = [
@@ -72,7 +72,11 @@ def test_filip_in_chunks(size):
 
 
 def test_timestamps_in_chunks():
-    stamps, y, model = 1_700_000_000_000_000_001 + 7777 * np.arange(12)[:, None] ** 2, np.sin(np.arange(12)), LinearRegression()
+    stamps, y, model = (
+        1_700_000_000_000_000_001 + 7777 * np.arange(12)[:, None] ** 2,
+        np.sin(np.arange(12)),
+        LinearRegression(),
+    )
     for rows in np.split(np.arange(12), [1, 5]):
         model.partial_fit(stamps[rows], y[rows])
     close(model.coef_, exact_least_squares(stamps, y)[0])
@@ -84,7 +88,7 @@ def test_a_bad_chunk_changes_nothing_and_the_solve_waits(model):
     model.partial_fit(X[:20], y[:20])
     size = len(pickle.dumps(model.partial_fit(X[20:30], y[20:30])))
     for bad in (X * np.nan, y), (X[:, :2], y), (X, np.c_[y, y]):
-        with pytest.raises(ValueError, match="NaN|features|targets"):
+        with pytest.raises(ValueError, match=r"NaN|features|targets"):
             model.partial_fit(*bad)
     assert len(pickle.dumps(model.partial_fit(X[30:], y[30:]))) == size and "coef_" not in vars(model)
     want = clone(model).fit(X, y)
@@ -134,9 +138,17 @@ def holed(data, partitions):
 FORMS = {
     "arrays": lambda X, y, w: (da.from_array(X, (70, 2)), da.from_array(y, 70), da.from_array(w, 70)),
     "other chunks": lambda X, y, w: (da.from_array(X, (70, -1)), da.from_array(y, 111), w),
-    "unknown sizes": lambda X, y, w: (da.from_array(X, (70, -1))[da.ones(300, chunks=70) > 0], da.from_array(y, 60), w),
+    "unknown sizes": lambda X, y, w: (
+        da.from_array(X, (70, -1))[da.ones(300, chunks=70) > 0],
+        da.from_array(y, 60),
+        w,
+    ),
     "frames": lambda X, y, w: ((d := holed(frame(X, y, w), 12)).drop(columns=["y", "w"]), d["y"], d["w"]),
-    "other partitions": lambda X, y, w: (holed(frame(X, y, w), 5).drop(columns=["y", "w"]), holed(pd.Series(y), 8), w),
+    "other partitions": lambda X, y, w: (
+        holed(frame(X, y, w), 5).drop(columns=["y", "w"]),
+        holed(pd.Series(y), 8),
+        w,
+    ),
 }
 
 
@@ -180,13 +192,23 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
     data, trigger, client_pid = dd.read_parquet(tmp_path / "rows"), tmp_path / "armed", os.getpid()
 
     def kill_own_worker_once(part):
-        if len(part) > 2 and part["y"].iloc[0] == y[35_000] and trigger.exists() and os.getpid() != client_pid:
+        if (
+            len(part) > 2
+            and part["y"].iloc[0] == y[35_000]
+            and trigger.exists()
+            and os.getpid() != client_pid
+        ):
             trigger.unlink()
             os.kill(os.getpid(), signal.SIGKILL)
         return part.drop(columns=["y", "w"])
 
     features = data.map_partitions(kill_own_worker_once)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path, "silence_logs": 60}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "local_directory": tmp_path,
+        "silence_logs": 60,
+    }
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):
         for model in LinearRegression(progress=True), LassoCV(alphas=5), RidgeCV(cv=3):
             assert_same(clone(model).fit(features, data["y"]), clone(model).set_params().fit(X, y), 1e-6)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,11 @@ def is_chunked(X: Any) -> bool:
     if type(X) is np.ndarray:
         return False
     if isinstance(X, np.memmap):
-        return X.ndim == 2 and X.size > _MAPPED_ENTRIES and not (X.dtype in (FLOAT32, FLOAT64) and X.flags.aligned)
+        return (
+            X.ndim == 2
+            and X.size > _MAPPED_ENTRIES
+            and not (X.dtype in (FLOAT32, FLOAT64) and X.flags.aligned)
+        )
     return is_dask(X)
 
 
@@ -36,7 +41,9 @@ def _is_frame(data: Any) -> bool:
 def _parts(data: Any) -> list[Any]:
     if _is_frame(data):
         return data.to_delayed()
-    return list((data.rechunk({1: -1}) if data.ndim == 2 and data.numblocks[1] > 1 else data).to_delayed().ravel())
+    return list(
+        (data.rechunk({1: -1}) if data.ndim == 2 and data.numblocks[1] > 1 else data).to_delayed().ravel()
+    )
 
 
 def _known_sizes(data: Any) -> list[int] | None:
@@ -82,7 +89,9 @@ class Chunks:
             raise ValueError("This call requires y to be passed, but the target y is None.")
         self.X, self.progress = X, parameters.flag("progress", progress)
         self.others = {
-            name: data if data is None or is_dask(data) or isinstance(data, np.memmap) else read(data, name).values
+            name: data
+            if data is None or is_dask(data) or isinstance(data, np.memmap)
+            else read(data, name).values
             for name, data in (("y", y), ("sample_weight", weights))
         }
         self.columns = list(X.columns) if _is_frame(X) else None
@@ -122,7 +131,7 @@ class Chunks:
         edges, wanted = np.cumsum([0, *(sizes or _count_rows(data))]), np.cumsum([0, *self.sizes])
         self._check_length(name, edges[-1])
         joined = []
-        for start, stop in zip(wanted, wanted[1:], strict=False):
+        for start, stop in pairwise(wanted):
             first = min(np.searchsorted(edges, start, "right") - 1, len(parts) - 1)
             overlap = range(first, max(first + 1, np.searchsorted(edges, stop)))
             pieces = [(parts[k], int(max(0, start - edges[k])), int(stop - edges[k])) for k in overlap]
@@ -131,7 +140,9 @@ class Chunks:
 
     def _check_length(self, name: str, length: int) -> None:
         if length != sum(self.sizes):
-            raise ValueError(f"Found inconsistent numbers of samples: X has {sum(self.sizes)} rows but {name} has {length}.")
+            raise ValueError(
+                f"Found inconsistent numbers of samples: X has {sum(self.sizes)} rows but {name} has {length}."
+            )
 
     def reduce(
         self, function: Callable[[Problem | None, Any], Any], merge: Callable[[Any, Any], Any],
@@ -143,10 +154,20 @@ class Chunks:
         import dask
 
         parts = _parts(self.X)
-        columns = parts, *(self._aligned(name, len(parts)) for name in self.others), extras or [None] * len(parts)
-        tasks = [dask.delayed(_run_chunk)(function, X, y, w, missing, extra) for X, y, w, extra in zip(*columns, strict=True)]
+        columns = (
+            parts,
+            *(self._aligned(name, len(parts)) for name in self.others),
+            extras or [None] * len(parts),
+        )
+        tasks = [
+            dask.delayed(_run_chunk)(function, X, y, w, missing, extra)
+            for X, y, w, extra in zip(*columns, strict=True)
+        ]
         while len(tasks) > 1:
-            tasks = [dask.delayed(_merge_all)(merge, *tasks[k : k + _FAN_IN]) for k in range(0, len(tasks), _FAN_IN)]
+            tasks = [
+                dask.delayed(_merge_all)(merge, *tasks[k : k + _FAN_IN])
+                for k in range(0, len(tasks), _FAN_IN)
+            ]
         try:
             return _compute_with_progress(tasks[0]) if self.progress else tasks[0].compute()
         except _Misaligned:
@@ -159,7 +180,10 @@ class Chunks:
         count, total = len(self.sizes), None
         if any(map(is_dask, self.others.values())):
             raise TypeError("y and sample_weight may be Dask collections only when X is one.")
-        columns = np.split(self.X, np.cumsum(self.sizes)[:-1]), *(self._aligned(name, count) for name in self.others)
+        columns = (
+            np.split(self.X, np.cumsum(self.sizes)[:-1]),
+            *(self._aligned(name, count) for name in self.others),
+        )
         with parameters.progress_bar(self.progress, count, "chunk") as advance:
             for X, y, weights, extra in zip(*columns, extras or [None] * count, strict=True):
                 result = function(_as_problem(X, y, weights, missing), extra)
@@ -195,6 +219,9 @@ def map_rows(X: Any, function: Callable[[Any], Array], tail: tuple[int, ...]) ->
     import dask.array as da
 
     parts = _parts(X)
-    sizes, task = _known_sizes(X) or [np.nan] * len(parts), dask.delayed(guarded)
-    blocks = [da.from_delayed(task(part), (size, *tail), float) for part, size in zip(parts, sizes, strict=True)]
+    sizes: list[Any] = _known_sizes(X) or [*np.full(len(parts), np.nan).tolist()]
+    task = dask.delayed(guarded)
+    blocks = [
+        da.from_delayed(task(part), (size, *tail), float) for part, size in zip(parts, sizes, strict=True)
+    ]
     return da.concatenate(blocks, allow_unknown_chunksizes=True)

@@ -7,13 +7,17 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .arrays import Array, Table, to_floats
+from .arrays import FLOAT32, FLOAT64, Array, Table, to_floats
 
 
 def read_frame(frame: Any, name: str, may_shift: bool) -> Table:
     labels = nw.maybe_get_index(frame)
     if isinstance(frame, nw.Series):
         return Table(_read_column(frame, name, may_shift=False)[0], labels=labels)
+    native = frame.to_native()
+    # A schema costs more than a small fit, and pandas can say at once that all is plain floats.
+    if labels is not None and set(native.dtypes.tolist()) in ({FLOAT64}, {FLOAT32}):
+        return Table(to_floats(native.to_numpy(), name)[0], native.columns.tolist(), labels)
     schema = frame.schema
     columns, kinds = list(schema), {type(dtype) for dtype in schema.values()}
     if kinds in ({nw.Float64}, {nw.Float32}):

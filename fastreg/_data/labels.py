@@ -36,10 +36,16 @@ def _column(data: Any, name: str, rows: Table) -> Any:
         missing = column.null_count()
     else:
         missing, column = np.ma.is_masked(data), np.asarray(data)
-        if isinstance(data, list) and column.dtype.kind == "U" and not all(isinstance(value, str) for value in data):
+        if (
+            isinstance(data, list)
+            and column.dtype.kind == "U"
+            and not all(isinstance(value, str) for value in data)
+        ):
             column = np.array(data, object)  # numpy would make 1 and "1" one label
     if column.shape != (len(rows.values),):
-        raise ValueError(f"{name} must have one value for each of the {len(rows.values)} rows, not shape {column.shape}.")
+        raise ValueError(
+            f"{name} must have one value for each of the {len(rows.values)} rows, not shape {column.shape}."
+        )
     if missing:
         raise _missing(name)
     return column
@@ -61,12 +67,15 @@ def read_groups(groups: Any, rows: Table, name: str = "groups") -> Groups:
     if isinstance(column, nw.Series):
         title = str(column.name or title)
         if column.dtype in (nw.String, nw.Categorical, nw.Enum):
-            labels = column.unique().sort()
-            codes = column.replace_strict(labels.to_list(), range(len(labels)), return_dtype=nw.Int64)
-            return Groups(labels.to_numpy(), np.array(codes.to_numpy(), np.int64), title)
+            distinct = column.unique().sort()
+            numbered = column.replace_strict(distinct.to_list(), range(len(distinct)), return_dtype=nw.Int64)
+            return Groups(distinct.to_numpy(), np.array(numbered.to_numpy(), np.int64), title)
         column = _plain(column)
     labels, codes = _number_objects(column) if column.dtype.kind in "OT" else _number_fixed_width(column)
-    if any(label is None for label in labels[: len(labels) * (labels.dtype == object)]) or (labels != labels).any():
+    if (
+        any(label is None for label in labels[: len(labels) * (labels.dtype == object)])
+        or (labels != labels).any()
+    ):
         raise _missing(name)
     try:
         order = np.argsort(labels, kind="stable")
@@ -89,14 +98,18 @@ def _number_fixed_width(column: Array) -> tuple[Array, Array]:
     if len(column) < 2**14:
         return np.unique(column, return_inverse=True)
     if column.dtype.kind in "iu" and int(column.max()) - (low := int(column.min())) < len(column):
-        offsets = column.astype(np.int64, copy=False) - low if column.itemsize < 8 else (column - low).astype(np.int64, copy=False)
+        offsets = (
+            column.astype(np.int64, copy=False) - low
+            if column.itemsize < 8
+            else (column - low).astype(np.int64, copy=False)
+        )
         present = np.flatnonzero(counts := np.bincount(offsets))
         codes = offsets if len(present) == len(counts) else (np.cumsum(counts > 0) - 1)[offsets]
         return np.array([low + offset for offset in present.tolist()], column.dtype), codes
     from .._kernels.grouping import number_labels
 
     keys = column.astype(float) + 0.0 if column.dtype.kind == "f" else column  # -0.0 is 0.0
-    raw = np.require(keys, requirements="CAW").view(np.uint8).reshape(len(keys), -1)
+    raw = np.require(keys, requirements=["C", "A", "W"]).view(np.uint8).reshape(len(keys), -1)
     words = (np.pad(raw, ((0, 0), (0, -raw.shape[1] % 8))) if raw.shape[1] % 8 else raw).view(np.uint64)
     codes, count, room = np.empty(len(column), np.int64), -1, 2**12
     while count < 0:
@@ -112,12 +125,18 @@ def read_times(times: Any, rows: Table) -> Array:
     values = _plain(column) if isinstance(column, nw.Series) else column
     if values.dtype == object and isinstance(values[0], datetime.date):
         aware = isinstance(values[0], datetime.datetime) and values[0].tzinfo
-        values = np.array([v.astimezone(datetime.UTC).replace(tzinfo=None) for v in values] if aware else values, "M8[us]")
+        values = np.array(
+            [v.astimezone(datetime.UTC).replace(tzinfo=None) for v in values] if aware else values, "M8[us]"
+        )
     if values.dtype.kind not in "mMiuf":
         raise TypeError(f"times must hold dates or numbers, not {values.dtype}.")
     if not np.isfinite(values).all():
         raise _missing("times")
-    return values if values.dtype.kind in "mM" else values.astype(float if values.dtype.kind == "f" else np.int64)
+    return (
+        values
+        if values.dtype.kind in "mM"
+        else values.astype(float if values.dtype.kind == "f" else np.int64)
+    )
 
 
 def read_span(name: str, span: Any) -> np.timedelta64 | float:
@@ -125,10 +144,18 @@ def read_span(name: str, span: Any) -> np.timedelta64 | float:
     if isinstance(span, Real) and not isinstance(span, np.timedelta64):
         return parameters.number(name, span, above=True)
     duration = span
-    if isinstance(span, str) and (parts := re.fullmatch(r"(\d+) ?([a-z]+)", span.lower())) and parts[2] in _UNITS:
+    if (
+        isinstance(span, str)
+        and (parts := re.fullmatch(r"(\d+) ?([a-z]+)", span.lower()))
+        and parts[2] in _UNITS
+    ):
         duration = np.timedelta64(int(parts[1]), _UNITS[parts[2]])  # type: ignore[call-overload]
     elif isinstance(span, datetime.timedelta):
         duration = np.timedelta64(span)
-    if isinstance(duration, np.timedelta64) and np.datetime_data(duration.dtype)[0] not in "YM" and duration.astype(int) > 0:
+    if (
+        isinstance(duration, np.timedelta64)
+        and np.datetime_data(duration.dtype)[0] not in "YM"
+        and duration.astype(int) > 0
+    ):
         return duration
     raise parameters.refuse(name, f"a positive number or duration (units: {', '.join(_UNITS)})", span)

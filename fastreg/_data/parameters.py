@@ -32,7 +32,7 @@ def number(name: str, value: Any, low: float = 0.0, high: float = math.inf, abov
 
 
 def count(name: str, value: Any, low: int = 1) -> int:
-    if (type(value) is int or isinstance(value, Integral)) and value >= low:
+    if (type(value) is int or isinstance(value, Integral)) and int(value) >= low:
         return min(int(value), 2**62)
     raise refuse(name, f"an integer of at least {low}", value)
 

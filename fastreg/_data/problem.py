@@ -77,7 +77,9 @@ def check_alignment(labels: Any, other: Any, name: str) -> None:
         )
 
 
-def read_weights(weights: Any, rows: Table, name: str = "sample_weight", partial: bool = False, missing: bool = False) -> Array:
+def read_weights(
+    weights: Any, rows: Table, name: str = "sample_weight", partial: bool = False, missing: bool = False
+) -> Array:
     values = read_rows(weights, name, rows)
     if values.ndim > 1:
         raise ValueError(f"Sample weights must be 1D array or scalar; {name} has shape {values.shape}.")
@@ -104,7 +106,11 @@ def read_problem(
     flat = Y.ndim == 1
     if not flat and (Y.ndim != 2 or Y.shape[1] == 0):
         raise ValueError(f"{y_name} must have shape (n_samples,) or (n_samples, n_targets), not {Y.shape}.")
-    weights = None if sample_weight is None else read_weights(sample_weight, table, "sample_weight", partial, missing)
+    weights = (
+        None
+        if sample_weight is None
+        else read_weights(sample_weight, table, "sample_weight", partial, missing)
+    )
     return Problem(table.values, Y[:, None] if flat else Y, weights, flat, table.columns, table.origin)
 
 
@@ -117,7 +123,7 @@ def take_rows(problem: Problem, rows: Any) -> Problem:
 
 def complete_rows(problem: Problem) -> Array:
     """Whether each row is free of NaN."""
-    X, holes = problem.X, np.isnan(problem.Y).any(axis=1)
+    X, holes = problem.X, np.asarray(np.isnan(problem.Y).any(axis=1))
     if is_sparse(X):
         entries = X.tocoo()
         holes[entries.row[np.isnan(entries.data)]] = True

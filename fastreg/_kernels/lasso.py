@@ -14,8 +14,25 @@ import numpy as np
 from .lasso_newton import Factor, solve_exactly
 from .lasso_points import CURRENT, GUESS, copy_point, extrapolate, predict, refresh
 from .lasso_table import (
-    COEF, CREDIT, CURVATURE, FACTOR_SIZE, HIGH, IN_FACTOR, L1, L2, LOW, RESUMING, SLOPE, TARGET, TOTAL, WINDOW, WORK, Work,
-    move, residual_squares, slope,
+    COEF,
+    CREDIT,
+    CURVATURE,
+    FACTOR_SIZE,
+    HIGH,
+    IN_FACTOR,
+    L1,
+    L2,
+    LOW,
+    RESUMING,
+    SLOPE,
+    TARGET,
+    TOTAL,
+    WINDOW,
+    WORK,
+    Work,
+    move,
+    residual_squares,
+    slope,
 )  # fmt: skip
 from .launch import Threaded
 from .pointers import at, clip, copy, larger
@@ -78,7 +95,9 @@ def _assess(store: Any, w: Work, alpha: float, tolerance: float) -> tuple[float,
         violation = larger(up, down)
         if violation > ROUNDING * (unit + abs(pull)):
             exact = False
-            stationary &= violation <= (_RELATIVE_VIOLATION * threshold if threshold > 0 else _UNPENALISED_VIOLATION * unit)
+            stationary &= violation <= (
+                _RELATIVE_VIOLATION * threshold if threshold > 0 else _UNPENALISED_VIOLATION * unit
+            )
             if threshold == 0:
                 gap += violation * violation / (w.curvature[j] + alpha * w.l2[j])
             elif (abs(pull) * shrink > threshold) & ((up if pull > 0 else down) > 0):
@@ -117,7 +136,7 @@ def descend(
         alpha, report = at(alphas, k)[0], at(reports, 3 * k)
         if window is not None and w.memo[RESUMING] == 0:
             predict(store, w, alpha)
-        held, flips, settled, last, again, worth = 0, 0.0, True, 0.0, 0.0, 1.0
+        held, flips, settled, last, again, worth = 0, 0.0, True, 0.0, 0.0, 1.0 * (k < count - 1)
         # An exact solve comes first where a factor is at hand, and after every sweep that pays for it.
         attempt = w.memo[FACTOR_SIZE] > 0
         while True:

@@ -13,7 +13,18 @@ import numpy as np
 
 from .lasso_points import CURRENT, GUESS, copy_point, objective, refresh
 from .lasso_table import (
-    COEF, CREDIT, FACTOR_ALPHA, FACTOR_SIZE, GRAM, PULL, STEP, TOTAL, WORK, DenseColumns, SparseColumns, Work,
+    COEF,
+    CREDIT,
+    FACTOR_ALPHA,
+    FACTOR_SIZE,
+    GRAM,
+    PULL,
+    STEP,
+    TOTAL,
+    WORK,
+    DenseColumns,
+    SparseColumns,
+    Work,
 )  # fmt: skip
 from .pointers import add_scaled, at, clip, copy, dot, larger
 from .policy import by_type, helper
@@ -133,7 +144,9 @@ def _solve_on_gram(store: Any, w: Work, f: Factor, alpha: float, flips: float, w
     if restart:
         kept = stale = 0.0
     cost = (free * free * free - kept * kept * kept) / 6.0 + (stale + 0.5 * flips) * free * free
-    if (free > f.room) | (cost > w.memo[CREDIT] * (worth if w.memo[CREDIT] > 0 else 1.0) + 16 * free * w.width + 5e4):
+    if (free > f.room) | (
+        cost > w.memo[CREDIT] * (worth if w.memo[CREDIT] > 0 else 1.0) + 16 * free * w.width + 5e4
+    ):
         return False
     if restart:
         w.memo[FACTOR_SIZE] = 0.0

@@ -5,7 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from .lasso_table import (
-    COEF, EARLIER, EARLIER_ALPHA, FACTOR_SIZE, HISTORY, LAST_ALPHA, SCRATCH, WINDOW, Work, move, reset, residual_squares,
+    COEF,
+    EARLIER,
+    EARLIER_ALPHA,
+    FACTOR_SIZE,
+    HISTORY,
+    LAST_ALPHA,
+    SCRATCH,
+    WINDOW,
+    Work,
+    move,
+    reset,
+    residual_squares,
 )  # fmt: skip
 from .pointers import add_scaled, at, clip, copy
 from .policy import helper

@@ -97,7 +97,9 @@ def move() -> dict:
 @by_type
 def reset() -> dict:
     """reset(store, w): sets the state to that of all-zero coefficients."""
-    columns = dict.fromkeys((DenseColumns, SparseColumns), lambda store, w: copy(w.state, at(store.y, 0), w.length))
+    columns = dict.fromkeys(
+        (DenseColumns, SparseColumns), lambda store, w: copy(w.state, at(store.y, 0), w.length)
+    )
     return columns | {GRAM: lambda store, w: copy(w.state, w.target, w.length)}
 
 
@@ -105,7 +107,11 @@ def reset() -> dict:
 def residual_squares() -> dict:
     """residual_squares(store, w, coef, state): r'r."""
     return {
-        GRAM: lambda store, w, coef, state: w.memo[TOTAL] - dot(coef, w.target, w.width) - dot(coef, state, w.width),
+        GRAM: lambda store, w, coef, state: (
+            w.memo[TOTAL] - dot(coef, w.target, w.width) - dot(coef, state, w.width)
+        ),
         DenseColumns: lambda store, w, coef, state: dot(state, state, w.length),
-        SparseColumns: lambda store, w, coef, state: dot(state, state, w.length) - 2 * state[w.length - 1] ** 2,
+        SparseColumns: lambda store, w, coef, state: (
+            dot(state, state, w.length) - 2 * state[w.length - 1] ** 2
+        ),
     }

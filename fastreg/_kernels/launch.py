@@ -16,9 +16,8 @@ import numba
 from numba import prange
 from numba._dispatcher import compute_fingerprint
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from .policy import addressed, kernel, parallel_kernel
+from .policy import addressed, intrinsic, kernel, parallel_kernel
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

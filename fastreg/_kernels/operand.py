@@ -58,8 +58,6 @@ def read_number(code: Code, address: Value, itemsize: Value) -> Value:
     return number.load()
 
 
-
-
 class View:
     """An Operand together with the float32 or float64 array that it points into."""
 

@@ -7,7 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .operand import COLUMNS_CONTIGUOUS, ROWS_CONTIGUOUS, SCATTERED, Axis, Operand, aligned_zeros, layout_of, offset_of, read_number
+from .operand import (
+    COLUMNS_CONTIGUOUS,
+    ROWS_CONTIGUOUS,
+    SCATTERED,
+    Axis,
+    Operand,
+    aligned_zeros,
+    layout_of,
+    offset_of,
+    read_number,
+)
 from .policy import helper
 from .prefetch import paced
 from .simd import F32, F64, VECTOR_BYTES, Code, Pointer, Value, emitted, size_of
@@ -64,10 +74,18 @@ def _pack_panel(
     for stored in code.float_types(x.itemsize):
         work = F32 if stored == F32 == panel.scalar else F64
         shift, scale = ((affine + pitch * part + column).load(lanes).to(work) for part in (2, 3))
-        modes = ROWS_CONTIGUOUS, COLUMNS_CONTIGUOUS, SCATTERED, _PLAIN + ROWS_CONTIGUOUS, _PLAIN + COLUMNS_CONTIGUOUS
+        modes = (
+            ROWS_CONTIGUOUS,
+            COLUMNS_CONTIGUOUS,
+            SCATTERED,
+            _PLAIN + ROWS_CONTIGUOUS,
+            _PLAIN + COLUMNS_CONTIGUOUS,
+        )
         for case in code.cases(mode, modes):
             plain, layout = divmod(case, _PLAIN)
-            columns = [code.at(x.address, stored).moved(offsets[pitch + column + lane]) for lane in range(lanes)]
+            columns = [
+                code.at(x.address, stored).moved(offsets[pitch + column + lane]) for lane in range(lanes)
+            ]
             present = code.first_lanes(width, lanes)
             group = {ROWS_CONTIGUOUS: 2, COLUMNS_CONTIGUOUS: 16 // size_of(stored), SCATTERED: 1}[layout]
             with code.loop(start, stop, group) as k:
@@ -122,7 +140,9 @@ def pack(
         stop = min(whole if start < whole else rows, start + strip)
         for panel in range((own + lanes - 1) // lanes):
             left = panel * lanes
-            _pack_panel(panels[panel], x, mode, start, stop, row, left, own - left, offsets, affine, pitch, queue)
+            _pack_panel(
+                panels[panel], x, mode, start, stop, row, left, own - left, offsets, affine, pitch, queue
+            )
         start = stop
     for j in range(own, cols):
         target, lane, extra = panels[j // lanes], np.uint64(j % lanes), col + j - x.cols.size

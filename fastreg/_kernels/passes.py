@@ -13,7 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .launch import Threaded, thread_count
-from .operand import COLUMNS_CONTIGUOUS, NO_VALUES, ROWS_CONTIGUOUS, SCATTERED, Operand, View, canonical, layout_of, read_number, offset_of, round_up
+from .operand import (
+    COLUMNS_CONTIGUOUS,
+    NO_VALUES,
+    ROWS_CONTIGUOUS,
+    SCATTERED,
+    Operand,
+    View,
+    canonical,
+    layout_of,
+    offset_of,
+    read_number,
+    round_up,
+)
 from .policy import helper
 from .simd import F64, LANES, Code, Pointer, Value, emitted
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from .policy import helper
+from .policy import helper, intrinsic
 from .simd import Code, Value, emitted
 
 
@@ -18,7 +17,9 @@ def at(typing_context: Any, memory: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         start = args[0]
         if isinstance(memory, types.Array):
-            start = builder.extract_value(start, context.data_model_manager[memory].get_field_position("data"))
+            start = builder.extract_value(
+                start, context.data_model_manager[memory].get_field_position("data")
+            )
         return builder.gep(start, [args[1]])
 
     return types.CPointer(memory.dtype)(memory, types.intp), emit
@@ -54,7 +55,7 @@ def copy(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
     """Copies between pointers to 8-byte numbers, which may overlap."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        cgutils.raw_memmove(builder, *args, 8)
+        cgutils.raw_memmove(builder, args[0], args[1], args[2], 8)
         return context.get_dummy_value()
 
     return types.none(target, source, types.intp), emit

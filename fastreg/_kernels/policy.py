@@ -32,13 +32,17 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+intrinsic: Callable[..., Any] = numba.extending.intrinsic
+settings: Any = numba.config
+
+
 def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
 # numba's own key misses callees in other files and compile flags, so ours covers this whole folder.
 _BUILD = _digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-_RUNTIME = f"{numba.__version__} {sys.implementation.cache_tag} {numba.config.BOUNDSCHECK}"
+_RUNTIME = f"{numba.__version__} {sys.implementation.cache_tag} {settings.BOUNDSCHECK}"
 
 
 class _KernelCache(FunctionCache):
@@ -103,7 +107,9 @@ def _jit(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
     # numba would compile a callee again for each constant that it is given.
     template = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, keywords: template(tuple(map(types.unliteral, args)), keywords)
+    dispatcher.get_call_template = lambda args, keywords: template(
+        tuple(map(types.unliteral, args)), keywords
+    )
     return dispatcher
 
 
@@ -129,11 +135,12 @@ inlined: Callable[..., Any] = partial(helper, forceinline=True)
 def by_type(implementations: Callable[[], dict[type, Callable[..., Any]]]) -> Callable[..., Any]:
     """Makes a helper from a table of implementations, chosen by the class of the first argument."""
     table = implementations()
+    options: Any = _OPTIONS | _HELPER | {"forceinline": True}
 
     def stub(*args: Any) -> Any:
         raise TypeError(f"{implementations.__name__} can only be called from a kernel")
 
-    @numba.extending.overload(stub, jit_options=_OPTIONS | _HELPER | {"forceinline": True}, strict=False)
+    @numba.extending.overload(stub, jit_options=options, strict=False)
     def choose(*args: Any) -> Any:
         return table[np.ndarray if isinstance(args[0], types.Array) else args[0].instance_class]
 

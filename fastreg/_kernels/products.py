@@ -42,7 +42,9 @@ def _tile(
     for width in code.cases(count, range(1, _TILE_PANELS + 1)):
         # Two rows a turn. A narrow tile sums them apart, or it would wait on its own results.
         copies = 2 if width == 1 else 1
-        sums = [[[code.variable(zero) for _ in range(copies)] for _ in range(width)] for _ in range(_TILE_ROWS)]
+        sums = [
+            [[code.variable(zero) for _ in range(copies)] for _ in range(width)] for _ in range(_TILE_ROWS)
+        ]
         a, b = panels + a_start, [panels + b_start + panel_size * j for j in range(width)]
         with code.loop(0, depth, 2) as pair:
             fetch(pair)

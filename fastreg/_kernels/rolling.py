@@ -18,7 +18,18 @@ from .pointers import at, copy
 from .policy import helper, kernel
 from .sheets import WIDTH
 from .small_fits import (
-    RETRY, Desk, Model, Source, entry, gather, list_rows, open_desk, open_sheet, read_rows, shift_rows, solve,
+    RETRY,
+    Desk,
+    Model,
+    Source,
+    entry,
+    gather,
+    list_rows,
+    open_desk,
+    open_sheet,
+    read_rows,
+    shift_rows,
+    solve,
 )  # fmt: skip
 
 MISSING, WEIGHTLESS, USABLE = range(3)
@@ -46,7 +57,9 @@ class Plan(NamedTuple):
 
 
 @Threaded
-def classify_rows(first: int, stop: int, slot: int, source: Source, scratch: Any, chunk: int, kinds: Any) -> None:
+def classify_rows(
+    first: int, stop: int, slot: int, source: Source, scratch: Any, chunk: int, kinds: Any
+) -> None:
     desk, end = open_desk(scratch, slot, source.x.cols.size), min(kinds.size, stop * chunk)
     weights = at(desk.values, desk.size * WIDTH)
     for start in range(first * chunk, end, WIDTH):
@@ -93,7 +106,11 @@ def _running_sums(
     step: int, carry: Any,
 ) -> None:  # fmt: skip
     """For WIDTH positions: forward sums at the top of the sheet (step 1), or backward sums below (-1)."""
-    count, weights, top = min(WIDTH, stop - start), at(desk.values, desk.size * WIDTH), 0 if step > 0 else desk.spare
+    count, weights, top = (
+        min(WIDTH, stop - start),
+        at(desk.values, desk.size * WIDTH),
+        0 if step > 0 else desk.spare,
+    )
     list_rows(source, desk, start, stop)
     read_rows(source, 0, desk, count)
     anchors, clock = at(plan.began if step > 0 else plan.ends, start - plan.base), at(windows.clock, 0)
@@ -130,13 +147,17 @@ def fit_windows(
     for task in range(first, stop):
         start = chunks[task] * windows.chunk
         end, base = min(windows.firsts.size, start + windows.chunk), windows.firsts[start]
-        plan = Plan(base, ints, at(ints, span), at(ints, 2 * span), at(ints, 3 * span), at(ints, 4 * span), keeps)
+        plan = Plan(
+            base, ints, at(ints, span), at(ints, 2 * span), at(ints, 3 * span), at(ints, 4 * span), keeps
+        )
         limit = _plan(source, windows, plan, start, end) + 1
         # Backward sums are kept only where blocks meet, so memory hardly grows with the window.
         for block in range((limit - 1 - base) // WIDTH, -1, -1):
             copy(at(saved, block * size), backward, size)
             if block:
-                _running_sums(source, windows, plan, sheet, desk, model, base + block * WIDTH, limit, -1, backward)
+                _running_sums(
+                    source, windows, plan, sheet, desk, model, base + block * WIDTH, limit, -1, backward
+                )
         block = -1
         for left in range(start, end, WIDTH):
             _running_sums(source, windows, plan, sheet, desk, model, left, end, 1, forward)
@@ -156,7 +177,9 @@ def fit_windows(
                 if low // WIDTH != block:
                     block = low // WIDTH
                     copy(backward, at(saved, block * size), size)
-                    _running_sums(source, windows, plan, sheet, desk, model, base + block * WIDTH, limit, -1, backward)
+                    _running_sums(
+                        source, windows, plan, sheet, desk, model, base + block * WIDTH, limit, -1, backward
+                    )
                 decay = math.exp2(windows.clock[began] - windows.clock[t]) if windows.clock.size else 1.0
                 sheets.add_column(sheet, 0, k, desk.spare, low % WIDTH, desk.entries, decay)
             if wanted:

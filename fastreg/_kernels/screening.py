@@ -28,10 +28,18 @@ def scan(
     worst[task, k] gets the largest such ratio at alphas[k] among the columns flagged `outside`.
     """
     last = alphas.size - 1
-    reach = (ahead - alphas[last]) / (alphas[last] - alphas[last - 1]) if alphas[last] < alphas[last - 1] else 0.0
+    reach = (
+        (ahead - alphas[last]) / (alphas[last] - alphas[last - 1]) if alphas[last] < alphas[last - 1] else 0.0
+    )
     for task in range(first, stop):
         part = slice(task * SCAN_BLOCK, (task + 1) * SCAN_BLOCK)
-        up, down, noise, out, score = screen[UPWARD, part], screen[DOWNWARD, part], screen[NOISE, part], outside[part], scores[part]
+        up, down, noise, out, score = (
+            screen[UPWARD, part],
+            screen[DOWNWARD, part],
+            screen[NOISE, part],
+            outside[part],
+            scores[part],
+        )
         now, before = slopes[last][part], slopes[last - 1 if last else 0][part]
         for j in range(score.size):
             score[j] = _entry_alpha(now[j] + reach * (now[j] - before[j]), up[j], down[j], noise[j]) / ahead
@@ -42,4 +50,6 @@ def scan(
                 score[j] = max(score[j], ratio if ratio > 1 or k == last else 0.0)
                 violators += ratio * out[j] > 1
             for j in range(score.size if violators else 0):
-                worst[task, k] = max(worst[task, k], _entry_alpha(slope[j], up[j], down[j], noise[j]) * inverse * out[j])
+                worst[task, k] = max(
+                    worst[task, k], _entry_alpha(slope[j], up[j], down[j], noise[j]) * inverse * out[j]
+                )

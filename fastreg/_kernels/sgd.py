@@ -1,4 +1,7 @@
-"""Per-sample updates for the squared loss. The intercept is one more coefficient, on a column of zeros with centre -1."""
+"""Per-sample updates for the squared loss.
+
+The intercept is one more coefficient, on a column of zeros with centre -1.
+"""
 
 from __future__ import annotations
 
@@ -72,14 +75,24 @@ def _apply_update(code: Code, table: Pointer, pitch: Value, rate: Value, update:
 
 @emitted
 def _next_sample(
-    code: Code, x: Any, row: Value, later: Value, table: Pointer, pitch: Value, rate: Value, update: Value, norm: Pointer
+    code: Code,
+    x: Any,
+    row: Value,
+    later: Value,
+    table: Pointer,
+    pitch: Value,
+    rate: Value,
+    update: Value,
+    norm: Pointer,
 ) -> Value:
     """In one sweep: applies the last sample's update, reads the next, and sums its fit and its norm."""
     fitted, squares = (code.variable(code.constant(0, F64, LANES)) for _ in range(2))
 
     def take(j: Value, values: Value) -> None:
         coef = _updated(table, pitch, j, rate, update)
-        values = (values.to(F64) - (table + pitch * CENTRE + j).load(LANES)) * (table + pitch * SCALE + j).load(LANES)
+        values = (values.to(F64) - (table + pitch * CENTRE + j).load(LANES)) * (
+            table + pitch * SCALE + j
+        ).load(LANES)
         (table + pitch * ROW + j).store(values)
         fitted.increase(values * coef)
         squares.increase(values * values)
@@ -121,9 +134,12 @@ def _pay_l1(table: Any, j: int, rates: float) -> None:
 def _catch_up(table: Any, j: int, rates: float, averaged: float) -> None:
     """Applies the decay, and adds the iterates, of the updates since a sparse row last had column j."""
     old, decay = table[COEF, j], table[L2, j] * (rates - table[SEEN_RATES, j])
-    table[COEF, j] = old / (1 + decay * (1 + decay * (0.5 + decay / 6)))
-    table[SUM, j] += (averaged - table[SEEN_COUNT, j]) * (old + table[COEF, j]) / 2
-    table[SEEN_RATES, j], table[SEEN_COUNT, j] = rates, averaged
+    series = decay * (1 - decay * (0.5 - decay / 6))
+    table[COEF, j] = old - old * series if decay < 1e-3 else old * math.exp(-decay)
+    table[SEEN_RATES, j] = rates
+    if averaged:
+        table[SUM, j] += (averaged - table[SEEN_COUNT, j]) * (old + table[COEF, j]) / 2
+        table[SEEN_COUNT, j] = averaged
 
 
 @by_type
@@ -165,7 +181,9 @@ def _look() -> dict:
 def _update() -> dict:
     """_update(x, row, table, rate, update, rates, lasso, average): whether the update is left pending."""
 
-    def full(x: Any, row: int, table: Any, rate: float, update: float, rates: float, lasso: bool, average: bool) -> bool:
+    def full(
+        x: Any, row: int, table: Any, rate: float, update: float, rates: float, lasso: bool, average: bool
+    ) -> bool:
         if not (lasso or average):
             return True
         _apply_update(table, table.shape[1], rate, update)
@@ -174,7 +192,9 @@ def _update() -> dict:
         add_scaled(at(table, SUM * table.shape[1]), 1.0, at(table, 0), table.shape[1] if average else 0)
         return False
 
-    def sparse(x: Any, row: int, table: Any, rate: float, update: float, rates: float, lasso: bool, average: bool) -> bool:
+    def sparse(
+        x: Any, row: int, table: Any, rate: float, update: float, rates: float, lasso: bool, average: bool
+    ) -> bool:
         lines, last = x
         table[COEF, last] += update * table[SCALE, last]
         for entry in range(lines.starts[row], lines.starts[row + 1]):
@@ -204,7 +224,10 @@ def visit(x: Any, y: Any, weights: Any, order: Any, table: Any, schedule: Schedu
         error = at(y, row)[0] - _look(x, row, later, table, clock, pending_rate, pending)
         squares += weight * error * error
         gain = rate * weight / (1 + schedule.damping * rate * weight * clock[NORM])
-        update, average = gain * clip(error, -schedule.largest_error, schedule.largest_error), time >= schedule.average_from
+        update, average = (
+            gain * clip(error, -schedule.largest_error, schedule.largest_error),
+            time >= schedule.average_from,
+        )
         clock[RATES] += rate
         waits = _update(x, row, table, rate, update, clock[RATES], schedule.lasso, average)
         pending_rate, pending = (rate, update) if waits else (0.0, 0.0)

@@ -45,7 +45,9 @@ class Pair:
     def __add__(self, other: Pair) -> Pair:
         total = _exact(self.high, "fadd", other.high)
         share = _exact(total, "fsub", self.high)
-        error = _exact(_exact(self.high, "fsub", _exact(total, "fsub", share)), "fadd", _exact(other.high, "fsub", share))
+        error = _exact(
+            _exact(self.high, "fsub", _exact(total, "fsub", share)), "fadd", _exact(other.high, "fsub", share)
+        )
         return self._renormalised(total, _exact(error, "fadd", _exact(self.low, "fadd", other.low)))
 
     def __sub__(self, other: Pair) -> Pair:
@@ -70,7 +72,11 @@ def _each(number: Any, change: Any) -> Any:
 
 def _get(sheet: Any, row: Any, column: Any, lanes: int = LANES) -> Any:
     place = sheet.data + sheet.pitch * row + column
-    return Pair(place.load(lanes), (place + WIDTH).load(lanes)) if isinstance(sheet, Doubled) else place.load(lanes)
+    return (
+        Pair(place.load(lanes), (place + WIDTH).load(lanes))
+        if isinstance(sheet, Doubled)
+        else place.load(lanes)
+    )
 
 
 def _put(sheet: Any, row: Any, column: Any, number: Any) -> None:
@@ -144,7 +150,12 @@ def add_dots(code: Code, sheet: Any, target: Value, a: Value, b: Value, count: V
     with code.loop(0, count, as_written=True) as i:
         terms = [value * _get(sheet, b + i, k * LANES) for k, value in enumerate(left)]
         half = len(terms) // 2
-        _put(sheet, target + i, 0, sum(terms[:half], _get(sheet, target + i, 0)) + sum(terms[half + 1 :], terms[half]))
+        _put(
+            sheet,
+            target + i,
+            0,
+            sum(terms[:half], _get(sheet, target + i, 0)) + sum(terms[half + 1 :], terms[half]),
+        )
 
 
 @emitted
@@ -154,14 +165,18 @@ def collect(code: Code, sheet: Any, target: Value, source: Value, count: Value, 
         total, half = _get(sheet, source + i, 0), LANES // 2
         while half:
             low, high = range(half), range(half, 2 * half)
-            total = _each(total, lambda v, picks=low: v.shuffle(picks)) + _each(total, lambda v, picks=high: v.shuffle(picks))
+            total = _each(total, lambda v, picks=low: v.shuffle(picks)) + _each(
+                total, lambda v, picks=high: v.shuffle(picks)
+            )
             half //= 2
         _put(sheet, target + i, column, total)
         _put(sheet, source + i, 0, _number(sheet, code.constant(0, F64, LANES)))
 
 
 @emitted
-def accumulate(code: Code, sheet: Any, first: Value, count: Value, keeps: Pointer, carry: Pointer, step: Value) -> None:
+def accumulate(
+    code: Code, sheet: Any, first: Value, count: Value, keeps: Pointer, carry: Pointer, step: Value
+) -> None:
     """Running sums along each row, forward (step 1) or backward (-1): sum = keep * sum + entry.
 
     A keep of 0 forgets even an infinite sum. `carry` holds two floats per row, and `count` is a
@@ -190,7 +205,14 @@ def accumulate(code: Code, sheet: Any, first: Value, count: Value, keeps: Pointe
 
 @emitted
 def add_column(
-    code: Code, sheet: Any, target: Value, column: Value, source: Value, other: Value, count: Value, factor: Value
+    code: Code,
+    sheet: Any,
+    target: Value,
+    column: Value,
+    source: Value,
+    other: Value,
+    count: Value,
+    factor: Value,
 ) -> None:
     """Adds a multiple of one column of `count` rows to a column of other rows; `count` is a multiple of 4."""
     with code.loop(0, count, 4, as_written=True) as top:

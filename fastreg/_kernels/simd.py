@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic
 
-_features = numba.config.CPU_FEATURES
+from .policy import intrinsic, settings
+
+_features = settings.CPU_FEATURES
 VECTOR_BYTES = 64 if "+avx512f" in (get_host_cpu_features() if _features is None else _features) else 32
 LANES = VECTOR_BYTES // 8  # of float64
 CACHE_LINE = 64
@@ -82,7 +82,9 @@ class Value:
     def fused(self, factor: Value, addend: Value) -> Value:
         """self * factor + addend, rounded once."""
         kind, suffix = self.ir.type, f"v{self.lanes}f64" if self.lanes else "f64"
-        fma = cgutils.get_or_insert_function(self.builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fma.{suffix}")
+        fma = cgutils.get_or_insert_function(
+            self.builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fma.{suffix}"
+        )
         return Value(self.builder, self.builder.call(fma, [self.ir, factor.ir, addend.ir]))
 
     def choose(self, yes: Value, no: Any) -> Value:
@@ -165,7 +167,9 @@ class Code:
         return Value(self.builder, ir.VectorType(I64, lanes)(list(range(lanes)))) < count
 
     @contextmanager
-    def loop(self, start: Value | int, stop: Value, step: int = 1, as_written: bool = False) -> Iterator[Value]:
+    def loop(
+        self, start: Value | int, stop: Value, step: int = 1, as_written: bool = False
+    ) -> Iterator[Value]:
         """`as_written` keeps LLVM from unrolling a short loop into more branches."""
         builder, index = self.builder, self.variable(stop.like(start))
         test, body, end = (builder.append_basic_block() for _ in range(3))
@@ -214,7 +218,7 @@ def emitted(function: Callable[..., Value | None]) -> Any:
                 return pointer
             if isinstance(kind, types.CPointer):
                 return Pointer(builder, value, context.get_data_type(kind.dtype))
-            if isinstance(kind, types.BaseNamedTuple):
+            if hasattr(kind, "instance_class"):  # a named tuple
                 return kind.instance_class(*map(wrap, kind.types, cgutils.unpack_tuple(builder, value)))
             return Value(builder, value)
 

@@ -122,7 +122,9 @@ def gather(code: Code, x: Any, skip: Value, rows: Pointer, out: Pointer) -> None
         with code.loop(0, skip.like(WIDTH), 4, as_written=True) as k:
             starts = [code.at(x.address + skip, stored).moved(rows[k + i] * x.rows.step) for i in range(4)]
             with code.loop(0, x.cols.size, as_written=True) as j:
-                (out + j * WIDTH + k).store(code.vector([start.moved(j * x.cols.step).load() for start in starts]).to(F64))
+                (out + j * WIDTH + k).store(
+                    code.vector([start.moved(j * x.cols.step).load() for start in starts]).to(F64)
+                )
 
 
 @emitted
@@ -163,7 +165,9 @@ def _mark_missing(code: Code, values: Pointer, size: Value, count: Value, weight
     marks = []
     for k in columns:
         weight = (weighted > 0).choose((weights + k).load(lanes), one)
-        marks.append(code.variable((code.first_lanes(count - k, lanes) & weight.equals(weight)).choose(weight, -1)))
+        marks.append(
+            code.variable((code.first_lanes(count - k, lanes) & weight.equals(weight)).choose(weight, -1))
+        )
     with code.loop(1, size, as_written=True) as j:
         for k, mark in zip(columns, marks, strict=True):
             value = (values + j * WIDTH + k).load(lanes)
@@ -196,13 +200,17 @@ def _sweep(sheet: Any, desk: Desk, pivot: int) -> None:
             if j != pivot:
                 sheets.subtract_product(sheet, row + j, column, ratios + j)
     for i in range(desk.size):
-        sheets.assign(sheet, entry(i, pivot), inverse if i == pivot else ratios + i, -1.0 if i == pivot else 1.0)
+        sheets.assign(
+            sheet, entry(i, pivot), inverse if i == pivot else ratios + i, -1.0 if i == pivot else 1.0
+        )
 
 
 @inlined
 def _judge(sheet: Any, desk: Desk, model: Model, k: int) -> int:
     last, weight, doubled = desk.size - 1, desk.squares[k], sheet.pitch > 2 * WIDTH
-    if desk.notes[k] < model.min_rows or desk.notes[WIDTH + k] < (1 if model.ridge > 0 else last - 1 + model.intercept):
+    if desk.notes[k] < model.min_rows or desk.notes[WIDTH + k] < (
+        1 if model.ridge > 0 else last - 1 + model.intercept
+    ):
         return TOO_FEW_ROWS
     status = OK
     for j in range(1, desk.size):
@@ -216,7 +224,9 @@ def _judge(sheet: Any, desk: Desk, model: Model, k: int) -> int:
         real = (squares + weight * desk.fit_shifts[j * WIDTH + k] ** 2) * own * last * _EPS**2 < 0.5
         if squares == 0 and model.ridge == 0:
             status = SINGULAR
-        elif status == OK and not (real and 0 < own and squares * own <= (_DOUBLED_LOSS if doubled else _PLAIN_LOSS)):
+        elif status == OK and not (
+            real and own > 0 and squares * own <= (_DOUBLED_LOSS if doubled else _PLAIN_LOSS)
+        ):
             status = SINGULAR if doubled else RETRY
     return status
 
@@ -229,7 +239,9 @@ def solve(sheet: Any, desk: Desk, model: Model, out: Any, status: Any) -> None:
         copy(at(desk.squares, j * WIDTH), at(cells, entry(j, j) * pitch), WIDTH)
     for k in range(WIDTH):
         total = cells[entry(last, 0) * pitch + k]
-        desk.notes[2 * WIDTH + k] = desk.squares[last * WIDTH + k] - (total * total / cells[k] if model.centred else 0.0)
+        desk.notes[2 * WIDTH + k] = desk.squares[last * WIDTH + k] - (
+            total * total / cells[k] if model.centred else 0.0
+        )
     if model.intercept:
         _sweep(sheet, desk, 0)
         copy(at(desk.notes, 2 * WIDTH), at(cells, entry(last, last) * pitch), WIDTH)
@@ -259,7 +271,9 @@ def solve(sheet: Any, desk: Desk, model: Model, out: Any, status: Any) -> None:
 
 
 @inlined
-def _sum_problem(source: Source, problem: int, start: int, stop: int, sheet: Any, desk: Desk, model: Model, k: int) -> None:
+def _sum_problem(
+    source: Source, problem: int, start: int, stop: int, sheet: Any, desk: Desk, model: Model, k: int
+) -> None:
     """Puts the sums of one problem, about one of its own rows, in column k."""
     weights, valid, usable = at(desk.values, desk.size * WIDTH), 0.0, 0
     for first in range(start, stop, WIDTH):

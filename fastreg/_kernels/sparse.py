@@ -26,7 +26,7 @@ class Lines(NamedTuple):
 
 
 def lines_of(matrix: Any) -> Lines:
-    indices = np.require(matrix.indices, np.int32, "CAW").view(np.uint32)
+    indices = np.require(matrix.indices, np.int32, ["C", "A", "W"]).view(np.uint32)
     return Lines(matrix.indptr.astype(np.uint64), indices, canonical(matrix.data))
 
 
@@ -121,7 +121,9 @@ def line_dots(x: Lines, dense: NDArray[Any], centres: NDArray[Any] = NO_VALUES) 
 
 
 @emitted
-def _scatter_bundle(code: Code, indices: Pointer, values: Pointer, start: Value, stop: Value, factors: Pointer, out: Pointer) -> None:
+def _scatter_bundle(
+    code: Code, indices: Pointer, values: Pointer, start: Value, stop: Value, factors: Pointer, out: Pointer
+) -> None:
     bundle = factors.load(_BUNDLE)
     with code.loop(start, stop) as at:
         (out + indices[at].to(I64) * _BUNDLE).increase(bundle * values[at])
@@ -136,7 +138,9 @@ def _add_lines(x: Lines, picks: Any, factors: Any, out: Any) -> None:
             _scatter_bundle(x.indices, x.values, x.starts[line], x.starts[line + 1], factors[position], out)
 
 
-def combine_lines(x: Lines, picks: NDArray[np.int64], factors: NDArray[Any], length: int) -> NDArray[np.float64]:
+def combine_lines(
+    x: Lines, picks: NDArray[np.int64], factors: NDArray[Any], length: int
+) -> NDArray[np.float64]:
     """For each column of `factors`, that combination of the picked lines."""
     parts = []
     for _, bundle in _bundles(factors):

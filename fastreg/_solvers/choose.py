@@ -27,14 +27,17 @@ def is_small(n: int, p: int, targets: int = 1) -> bool:
 
 def design_for(problem: Problem, intercept: bool, compiled: bool | None = None) -> Design:
     """numba is imported here, and only if the data needs it."""
-    X, kind = problem.X, type[Design]
+    X = problem.X
+    arguments = X, problem.weights, intercept, problem.columns
     if type(X) is not np.ndarray:
-        from .sparse import SparseDesign as kind
-    elif compiled or (compiled is None and not is_small(*X.shape, problem.Y.shape[1])):
-        from .dense import DenseDesign as kind
-    else:
-        return NumpyDesign(X, problem.weights, intercept, problem.columns)
-    return kind(X, problem.weights, intercept, problem.columns)
+        from .sparse import SparseDesign
+
+        return SparseDesign(*arguments)
+    if compiled or (compiled is None and not is_small(len(X), X.shape[1], problem.Y.shape[1])):
+        from .dense import DenseDesign
+
+        return DenseDesign(*arguments)
+    return NumpyDesign(*arguments)
 
 
 def square_fits(design: Design, side: int) -> bool:

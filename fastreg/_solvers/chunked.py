@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial, reduce
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,8 +38,12 @@ def cells_of(splits: list[Split], sizes: list[int]) -> Cells:
         [0, *(test.stop for test in tests)] == [*(test.start for test in tests), n]
     ):
         per_chunk = [
-            [(k, slice(max(t.start - a, 0), t.stop - a)) for k, t in enumerate(tests) if max(a, t.start) < min(b, t.stop)]
-            for a, b in zip(edges, edges[1:], strict=False)
+            [
+                (k, slice(max(t.start - a, 0), t.stop - a))
+                for k, t in enumerate(tests)
+                if max(a, t.start) < min(b, t.stop)
+            ]
+            for a, b in pairwise(edges)
         ]
         return Cells(per_chunk, ~np.eye(len(splits), dtype=bool), np.eye(len(splits), dtype=bool))
     codes, roles = np.zeros(n, np.int16), np.zeros((0, 1), np.int8)
@@ -49,10 +54,13 @@ def cells_of(splits: list[Split], sizes: list[int]) -> Cells:
         present = np.flatnonzero(np.bincount(codes := codes * 4 + role))
         if len(present) > MOST_CELLS or (train is not None and np.count_nonzero(role & 1) != len(train)):
             raise refusal
-        codes, roles = np.searchsorted(present, codes).astype(np.int16), np.vstack([roles[:, present // 4], present % 4])
+        codes, roles = (
+            np.searchsorted(present, codes).astype(np.int16),
+            np.vstack([roles[:, present // 4], present % 4]),
+        )
     per_chunk = [
         [(int(k), as_slice(np.flatnonzero(codes[a:b] == k))) for k in np.unique(codes[a:b])]
-        for a, b in zip(edges, edges[1:], strict=False)
+        for a, b in pairwise(edges)
     ]
     return Cells(per_chunk, roles & 1 > 0, roles & 2 > 0)
 
@@ -60,7 +68,9 @@ def cells_of(splits: list[Split], sizes: list[int]) -> Cells:
 def _summarise_chunk(extremes: bool, problem: Problem | None, cells: Any) -> dict[int, Summary]:
     if problem is None:
         return {}
-    return {cell: summarise_rows(take_rows(problem, rows), extremes) for cell, rows in cells or [(0, slice(None))]}
+    return {
+        cell: summarise_rows(take_rows(problem, rows), extremes) for cell, rows in cells or [(0, slice(None))]
+    }
 
 
 def _merge_cells(a: dict[int, Summary], b: dict[int, Summary]) -> dict[int, Summary]:
@@ -83,7 +93,9 @@ def summarise_chunks(chunks: Chunks, standardize: str | None) -> Summary:
     return refuse_empty(_union(chunks, found.values()))
 
 
-def summarise_folds(chunks: Chunks, splits: list[Split], standardize: str | None) -> tuple[Summary, list[tuple[Summary, Summary]]]:
+def summarise_folds(
+    chunks: Chunks, splits: list[Split], standardize: str | None
+) -> tuple[Summary, list[tuple[Summary, Summary]]]:
     """All rows, and the training and test sides of each split."""
     check_width(chunks.p)
     cells = cells_of(splits, chunks.sizes)
@@ -92,5 +104,8 @@ def summarise_folds(chunks: Chunks, splits: list[Split], standardize: str | None
     def side(members: Array) -> Summary:
         return _union(chunks, (found[cell] for cell in sorted(found) if members[cell]))
 
-    sides = [(refuse_empty(side(train), "A training fold"), side(test)) for train, test in zip(*cells[1:], strict=True)]
+    sides = [
+        (refuse_empty(side(train), "A training fold"), side(test))
+        for train, test in zip(*cells[1:], strict=True)
+    ]
     return side(np.ones(cells.train.shape[1])), sides

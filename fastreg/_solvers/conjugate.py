@@ -43,7 +43,8 @@ def descend(problem: Quadratic, rates: Array, tol: float, max_iter: int, plain: 
     coef, gradient, loss = np.zeros_like(problem.moment), problem.moment.copy(), problem.total / 2
     units = column_rates(problem)
     enough = max(tol**2 * _dot(gradient * units, gradient), (2 * EPS) ** 2 * len(coef) * problem.total)
-    direction, previous, losses = np.zeros_like(coef), 1.0, []
+    direction, previous = np.zeros_like(coef), 1.0
+    losses: list[float] = []
     while _dot(gradient * units, gradient) > enough:
         if len(losses) == max_iter:
             return Descent(coef, losses, False)
@@ -73,7 +74,11 @@ def shared_rates(rates: Array, problem: Quadratic, scale: Array | None, max_iter
     moment = problem.apply(planted)
     found = descend(problem._replace(moment=moment, total=_dot(planted, moment)), own, 1e-12, max_iter)
     tied = np.abs(found.coef - planted) > 1e-6 * np.sqrt(own)
-    return np.where(tied, np.exp(np.log(rates[tied] * metric[tied]).mean()) / metric, rates) if tied.any() else rates
+    return (
+        np.where(tied, np.exp(np.log(rates[tied] * metric[tied]).mean()) / metric, rates)
+        if tied.any()
+        else rates
+    )
 
 
 def refuse_unstable_step(problem: Quadratic, rates: Array, step: float, name: str) -> None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.arrays import Array
 from .design import Design, column_scale
-from .moments import Moments
+from .moments import Moments, no_rows
 from .resources import require_memory
 
 
@@ -22,7 +22,7 @@ class Split(NamedTuple):
 def consecutive_splits(n: int, count: int) -> list[Split]:
     """The folds of an unshuffled KFold."""
     edges = [fold * (n // count) + min(fold, n % count) for fold in range(count + 1)]
-    return [Split(slice(start, stop)) for start, stop in zip(edges, edges[1:], strict=False)]
+    return [Split(slice(start, stop)) for start, stop in pairwise(edges)]
 
 
 def canonical_split(n: int, train: Any, test: Any) -> Split:
@@ -68,10 +68,7 @@ class Fold(NamedTuple):
 
 def _moments_of(design: Design, Y: Array, rows: Any) -> Moments:
     if design.weights is not None and not design.weights[rows].any():
-        size = design.p + Y.shape[1]
-        return Moments(
-            0.0, *np.zeros((3, size)), np.zeros((design.p, Y.shape[1])), np.zeros((design.p, design.p))
-        )
+        return no_rows(design.p, Y.shape[1])._replace(xx=np.zeros((design.p, design.p)))
     with np.errstate(all="ignore"):
         return design.moments_of_rows(Y, rows)
 

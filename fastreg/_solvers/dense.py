@@ -35,11 +35,18 @@ class _ColumnCache:
         if self.used + len(missing) > len(self.copies):
             if self.used + len(missing) > self.room:
                 self.slots[:], self.used, missing = -1, 0, np.sort(columns)
-            grown = np.empty((min(self.room, max(2**19 // self.x.shape[0], 4 * (self.used + len(missing)))), self.x.shape[0]))
+            grown = np.empty(
+                (
+                    min(self.room, max(2**19 // self.x.shape[0], 4 * (self.used + len(missing)))),
+                    self.x.shape[0],
+                )
+            )
             grown[: self.used] = self.copies[: self.used]
             self.copies = grown
         if len(missing):
-            passes.copy_columns(self.x.with_columns(missing), self.copies[self.used : self.used + len(missing)])
+            passes.copy_columns(
+                self.x.with_columns(missing), self.copies[self.used : self.used + len(missing)]
+            )
             self.slots[missing] = np.arange(self.used, self.used + len(missing))
             self.used += len(missing)
         return View(self.copies.T).with_columns(self.slots[columns])
@@ -94,13 +101,14 @@ class DenseDesign(Design):
         if full:
             require_memory(4 * self.p**2, f"The {self.p} x {self.p} Gram matrix")
         # A median is a value of its column, so a constant column becomes exactly 0.
-        sample = self._sample(Y, _SAMPLE if full else 1)
+        narrow = full and Y.shape[1] <= 1000  # else a median costs too much, and one row must do
+        sample = self._sample(Y, _SAMPLE if narrow else 1)
         shift = np.sort(sample, axis=0)[len(sample) // 2]
         scale = _power_of_two(np.abs(sample - shift).max(axis=0)) if single else None
         moments = self._about(shift, Y, full, scale)
         if single and not self._fits_float32(moments, scale):
             moments = self._about(shift, Y, full, None)
-        if ((moments.mean - shift) ** 2 * self.weight > (16 if full else 1e3) * moments.squares).any():
+        if ((moments.mean - shift) ** 2 * self.weight > (16 if narrow else 1e3) * moments.squares).any():
             moments = self._about(moments.mean, Y, full, None)
         return moments
 
@@ -174,12 +182,16 @@ class DenseDesign(Design):
     def block(self, left: Array, right: Array, spread: float | None = None) -> Array:
         both = self._centred(left if left is right else np.concatenate([left, right]))
         both, positions = both.with_rows(scale=self._root_weights), np.arange(both.shape[1])
-        dtype, unit = (np.float64, 1.0) if spread is None else (np.float32, float(_power_of_two(np.array(spread))))
+        dtype, unit = (
+            (np.float64, 1.0) if spread is None else (np.float32, float(_power_of_two(np.array(spread))))
+        )
         both = both.with_columns(scale=np.full(len(positions), unit))
         if left is right:
             block = products.gram(both, None, dtype)
         else:
-            block = _cross(both.with_columns(positions[: len(left)]), both.with_columns(positions[len(left) :]), dtype)
+            block = _cross(
+                both.with_columns(positions[: len(left)]), both.with_columns(positions[len(left) :]), dtype
+            )
         block *= self.weight / self.n / unit**2
         return block
 

@@ -197,7 +197,9 @@ class NumpyDesign(Design):
             error = offset[:-1] - (mean - shift)
             return Moments(weight, mean, error, cross.diagonal()[:-1], cross[:p, p:-1], cross[:p, :p])
         x, squares = data[:p], np.einsum("ij,ij->i", data, data)
-        return from_shifted_sums(weight, shift, data.dot(roots), squares, x @ data[p:].T, x @ x.T if full else None)
+        return from_shifted_sums(
+            weight, shift, data.dot(roots), squares, x @ data[p:].T, x @ x.T if full else None
+        )
 
     def extremes(self) -> Array:
         rows = self.X if self.weights is None else self.X[self.weights > 0]

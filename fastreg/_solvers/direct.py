@@ -10,7 +10,15 @@ from scipy import linalg
 from .._data.arrays import Array, refuse_non_finite
 from .design import Design
 from .doubled import doubled_gradient
-from .factor import Factor, Penalty, centred_root, cholesky, minimum_norm_factor, pivoted_cholesky, reveal_rank
+from .factor import (
+    Factor,
+    Penalty,
+    centred_root,
+    cholesky,
+    minimum_norm_factor,
+    pivoted_cholesky,
+    reveal_rank,
+)
 from .linear_fit import LinearFit
 from .moments import EPS, Moments
 
@@ -122,7 +130,10 @@ def solve_from_moments(
     if factor is None:
         with design.quiet_blas(0 if design.n > design.p else design.n**2 * design.p):
             root = centred_root(design, Y[:, : moments.xy.shape[1]], moments)[0]
-        factor, solver = minimum_norm_factor(*reveal_rank(root, moments, design.largest_rank), moments, penalty), "qr"
+        factor, solver = (
+            minimum_norm_factor(*reveal_rank(root, moments, design.largest_rank), moments, penalty),
+            "qr",
+        )
         singular = None if penalty.alpha else linalg.svdvals(root, check_finite=False)
     if many:
         coef, intercept = _many_targets(design, Y, moments, factor)
@@ -130,7 +141,9 @@ def solve_from_moments(
         coef = factor.solve(moments.xy)
         intercept = moments.intercepts(coef)
     gram = moments.xx if singular is None else None
-    fit = LinearFit(coef, intercept, solver, len(factor.root), gram, singular, None, None, True, design.seen, factor)
+    fit = LinearFit(
+        coef, intercept, solver, len(factor.root), gram, singular, None, None, True, design.seen, factor
+    )
     rough = single or factor.condition > UNREFINED_LIMIT or factor.spread is not None
     if rough or _rounding_shows(design, moments, factor, fit):
         refine(design, Y, moments, factor, penalty, fit, single)
@@ -163,5 +176,7 @@ def non_negative(root: Array, rotated: Array, added: Array | float, moments: Mom
         rotated = np.vstack([rotated, np.zeros_like(moments.xy)])
     norms = np.linalg.norm(root, axis=0)
     norms[norms == 0] = 1
-    coef = np.array([nnls(root / norms, target, maxiter=30 * len(norms))[0] / norms for target in rotated.T]).T
+    coef = np.array(
+        [nnls(root / norms, target, maxiter=30 * len(norms))[0] / norms for target in rotated.T]
+    ).T
     return LinearFit(coef, moments.intercepts(coef), "nnls")

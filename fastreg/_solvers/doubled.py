@@ -78,7 +78,9 @@ def _slice_bits(terms: int) -> int:
 def doubled_residuals(design: Design, Y: Array, coef: Array, intercept: Array) -> Array:
     """Y - intercept - X coef, rounded once. Rows of weight 0 get no meaningful value."""
     theta = np.vstack([coef, intercept])
-    return np.concatenate([block[-2] for block in _residual_blocks(design, Y, theta, _slice_bits(len(theta)))])
+    return np.concatenate(
+        [block[-2] for block in _residual_blocks(design, Y, theta, _slice_bits(len(theta)))]
+    )
 
 
 def doubled_gradient(design: Design, Y: Array, coef: Array, intercept: Array) -> Pair:

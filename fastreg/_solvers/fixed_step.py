@@ -50,7 +50,8 @@ def run_descent(problem: Problem, theta: Array, schedule: Schedule, form: str, r
         refuse_unstable_step(quadratic, np.full(p, schedule.rate), schedule.size, schedule.name)
 
     buffers, slopes = gradient_buffers(p, 1, 1)
-    slopes, source, cost = slopes[0], Any, n * p
+    slopes, cost = slopes[0], n * p
+    source: Any
     if form == "gram":
         source, cost = OnGram(canonical(moments.gram), canonical(moments.xy[:, 0]), total), p * p
     elif design.sparse or cost > _SERIAL_ENTRIES:
@@ -77,7 +78,8 @@ def run_descent(problem: Problem, theta: Array, schedule: Schedule, form: str, r
     tol, floor = (
         (0.0, -1.0) if schedule.tol is None else (max(schedule.tol, EPS / 2), EPS * schedule.rate * reach / 2)
     )
-    taken, done, history = 0, 0, []
+    history: list[Array] = []
+    taken = done = 0
     per_call = max(1, min(_ENTRIES_PER_CALL // (cost + 50), 2**20 // (p + 1) if record else schedule.steps))
     while taken < schedule.steps and done >= 0:
         done = advance(theta, min(per_call, schedule.steps - taken), tol, floor)

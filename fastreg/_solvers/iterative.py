@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._data.arrays import Array
-from .conjugate import Descent, Quadratic, column_rates, descend, refuse_unstable_step, shared_rates
 from . import choose
+from .conjugate import Descent, Quadratic, column_rates, descend, refuse_unstable_step, shared_rates
 from .design import Design
 from .direct import PLAIN_LIMIT, relative_size, solve_from_moments
 from .factor import Penalty, cholesky
@@ -97,6 +97,9 @@ def solve_by_descent(
             factor = cholesky(moments.xx, penalty.diagonal)
             if factor is None or factor.condition > PLAIN_LIMIT:
                 direct = solve_from_moments(design, Y, moments, penalty, factor)
-                if relative_size(fit.coef - direct.coef, direct.coef, np.sqrt(moments.x_squares)[:, None]) > 1e-9:
+                if (
+                    relative_size(fit.coef - direct.coef, direct.coef, np.sqrt(moments.x_squares)[:, None])
+                    > 1e-9
+                ):
                     fit = direct
     return fit, curve / moments.weight

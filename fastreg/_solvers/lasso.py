@@ -35,8 +35,14 @@ def trace_path(
         require_memory(len(alphas) * design.p, f"A path of {len(alphas)} alphas on {design.p} columns")
         y, facts = Y[:, target] - moments.y_mean[target], column_facts(moments, constraints, scale, target)
         with design.quiet_blas():
-            single = len(alphas) == 1 and stopping.tol is None and choose.single_blocks_pay(design, moments.x_squares)
-            return solve_path(design, y, facts, moments.y_squares[target], alphas, stopping, start, advance, single)
+            single = (
+                len(alphas) == 1
+                and stopping.tol is None
+                and choose.single_blocks_pay(design, moments.x_squares)
+            )
+            return solve_path(
+                design, y, facts, moments.y_squares[target], alphas, stopping, start, advance, single
+            )
     inner = on_gram(moments, constraints, scale, start, target)
     if advance is None:
         return inner.solve(alphas, stopping)
@@ -115,7 +121,9 @@ def fit_moments(
 def as_fit(path: Path, moments: Moments, route: str, seen: Moments | None = None) -> LinearFit:
     coefs, report = path.coefs.T, path.report.T
     converged, gaps = np.count_nonzero(report[CONVERGED]) == len(path.report), report[GAP] / moments.weight
-    return LinearFit(coefs, moments.intercepts(coefs), route, None, None, None, report[SWEEPS], gaps, converged, seen)
+    return LinearFit(
+        coefs, moments.intercepts(coefs), route, None, None, None, report[SWEEPS], gaps, converged, seen
+    )
 
 
 def largest_alpha(

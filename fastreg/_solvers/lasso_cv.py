@@ -43,7 +43,9 @@ class CrossValidation(NamedTuple):
     standardize: str | None = None
 
     @classmethod
-    def on_rows(cls, design: Design, Y: Array, splits: list[Split], standardize: str | None, route: str) -> CrossValidation:
+    def on_rows(
+        cls, design: Design, Y: Array, splits: list[Split], standardize: str | None, route: str
+    ) -> CrossValidation:
         if route == "gram":
             whole, folds = folds_as_moments(design, Y, splits, standardize)
             return cls(*design.adopt(whole, standardize), design.intercept, folds)

@@ -11,8 +11,8 @@ from .._data.problem import Problem
 from . import choose
 from .design import Design, OutOfRange
 from .direct import solve_direct, solve_non_negative, truncated
-from .factor import centred_root
 from .dual import solve_dual
+from .factor import centred_root
 from .iterative import solve_iterative
 from .linear_fit import LinearFit
 

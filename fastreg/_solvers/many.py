@@ -15,7 +15,18 @@ from .._kernels.lasso_table import HIGH, L1, LOW
 from .._kernels.launch import thread_count
 from .._kernels.operand import NO_INDEX, NO_VALUES, View, round_up
 from .._kernels.sheets import WIDTH
-from .._kernels.small_fits import NOBS, NOT_CONVERGED, NOT_FINITE, OK, RETRY, RSS, TOO_FEW_ROWS, TSS, Model, Source
+from .._kernels.small_fits import (
+    NOBS,
+    NOT_CONVERGED,
+    NOT_FINITE,
+    OK,
+    RETRY,
+    RSS,
+    TOO_FEW_ROWS,
+    TSS,
+    Model,
+    Source,
+)
 from .choose import design_for
 from .factor import cholesky, inverse_root
 from .moments import EPS
@@ -34,14 +45,20 @@ class Stack(NamedTuple):
     order: Array = NO_INDEX
 
     def source(self) -> Source:
-        arrays = self.X, self.y[..., None], np.empty((1, 0, 1)) if self.weights is None else self.weights[..., None]
+        arrays = (
+            self.X,
+            self.y[..., None],
+            np.empty((1, 0, 1)) if self.weights is None else self.weights[..., None],
+        )
         x, y, weights = (View(array[0]).operand for array in arrays)
         skips = [array.strides[0] if len(array) > 1 else 0 for array in arrays]
         return Source(x, y, weights, skips[0], skips[1], skips[2], self.order)
 
 
 class Results(NamedTuple):
-    table: Array  # per fit: the intercept and the slopes, their diagonal of the inverse of X'WX, RSS, TSS, NOBS
+    table: (
+        Array  # per fit: the intercept and the slopes, their diagonal of the inverse of X'WX, RSS, TSS, NOBS
+    )
     status: Array
 
 
@@ -57,7 +74,9 @@ def model_for(X: Array, intercept: bool, ridge: float, min_rows: int, origin: Ar
     ends = ((np.fmin.reduce(X[..., j], None), np.fmax.reduce(X[..., j], None)) for j in suspects)
     origins = np.zeros(X.shape[2] + 2)
     origins[1:-1] = 0 if origin is None else origin
-    return Model(intercept, intercept or any(low == high != 0 for low, high in ends), ridge, min_rows, origins, False)
+    return Model(
+        intercept, intercept or any(low == high != 0 for low, high in ends), ridge, min_rows, origins, False
+    )
 
 
 def sort_rows(codes: Array, sizes: Array) -> tuple[Array, Array]:
@@ -76,10 +95,14 @@ def _run(stack: Stack, problems: Array, starts: Array, model: Model, doubled: bo
     costs = np.cumsum(sizes + (p + WIDTH))
     work = float(costs[-1]) * (p + 2) * (p + 12) * (8 if doubled else 1)
     pieces = max(16, int(work / 1e9))
-    cuts = np.append(np.searchsorted(costs, (np.arange(pieces) * costs[-1]) // pieces + costs[0] // 2), len(problems))
+    cuts = np.append(
+        np.searchsorted(costs, (np.arange(pieces) * costs[-1]) // pieces + costs[0] // 2), len(problems)
+    )
     cuts[0], threads = 0, thread_count(work)
     scratch = small_fits.allocate_scratch(p, threads, doubled)
-    small_fits.fit_problems(pieces, threads, work, cuts, problems, starts, stack.source(), model, scratch, *results)
+    small_fits.fit_problems(
+        pieces, threads, work, cuts, problems, starts, stack.source(), model, scratch, *results
+    )
 
 
 def fit_problems(stack: Stack, count: int, starts: Array, model: Model, lasso: float) -> Results:
@@ -90,7 +113,12 @@ def fit_problems(stack: Stack, count: int, starts: Array, model: Model, lasso: f
         for first in range(0, count, step):
             _fit_lassos(stack, np.arange(first, min(count, first + step)), starts, model, lasso, results)
         return results
-    if count > 1 and not len(starts) and len(stack.X) == 1 and (stack.weights is None or len(stack.weights) == 1):
+    if (
+        count > 1
+        and not len(starts)
+        and len(stack.X) == 1
+        and (stack.weights is None or len(stack.weights) == 1)
+    ):
         _fit_on_shared_factor(stack, model, results)
     for doubled in (False, True):
         if len(pending := np.flatnonzero(results.status == RETRY)):
@@ -122,22 +150,32 @@ def _fit_on_shared_factor(stack: Stack, model: Model, results: Results) -> None:
             rss = moments.y_squares - np.einsum("jk,jk->k", coef, moments.xy + model.ridge * coef)
             rows = slice(None) if len(clean) == len(y) else clean
             table[rows, 0], table[rows, 1 : p + 1] = moments.y_mean - mean @ coef, coef.T
-        table[rows, p + 1 : -3] = np.append(1 / moments.weight + ((mean @ root) ** 2).sum(), (root * root).sum(axis=1))
+        table[rows, p + 1 : -3] = np.append(
+            1 / moments.weight + ((mean @ root) ** 2).sum(), (root * root).sum(axis=1)
+        )
         tss = (centred if model.centred else moments).y_squares
         table[rows, RSS - 3], table[rows, TSS - 3], table[rows, NOBS - 3] = rss, tss, len(X)
         status[clean[rss > 1e-7 * moments.y_squares]] = OK
 
 
-def _fit_lassos(stack: Stack, problems: Array, starts: Array, model: Model, alpha: float, results: Results) -> None:
+def _fit_lassos(
+    stack: Stack, problems: Array, starts: Array, model: Model, alpha: float, results: Results
+) -> None:
     p, (table, status) = stack.X.shape[2], results
     rows, columns = np.tril_indices(p + 2)
     sums, places = np.empty((len(problems), len(rows) + 3)), np.empty((p + 2, p + 2), int)
     places[rows, columns] = places[columns, rows] = np.arange(len(rows))
     _run(stack, problems, starts, model._replace(export=True), False, Results(sums, status))
     weight, nobs = sums[:, 0].copy(), sums[:, NOBS - 3].copy()
-    verdict = np.where(weight > 0, np.where(np.isfinite(sums[:, : len(rows)]).all(axis=1), OK, NOT_FINITE), TOO_FEW_ROWS)
+    verdict = np.where(
+        weight > 0, np.where(np.isfinite(sums[:, : len(rows)]).all(axis=1), OK, NOT_FINITE), TOO_FEW_ROWS
+    )
     sums[verdict != OK] = 0
-    gram, xy, total = sums[:, places[1:-1, 1:-1]], sums[:, places[-1, 1:-1]], np.maximum(sums[:, places[-1, -1]], 0)
+    gram, xy, total = (
+        sums[:, places[1:-1, 1:-1]],
+        sums[:, places[-1, 1:-1]],
+        np.maximum(sums[:, places[-1, -1]], 0),
+    )
     means = sums[:, places[1:, 0]] * model.intercept
     varies = gram.diagonal(0, 1, 2) > weight[:, None] * (EPS * means[:, :-1]) ** 2
     gram *= varies[:, None] & varies[:, :, None]
@@ -164,7 +202,9 @@ def row_kinds(stack: Stack) -> Array:
     return kinds
 
 
-def fit_windows(stack: Stack, firsts: Array, longest: int, kinds: Array, clock: Array | None, model: Model) -> Results:
+def fit_windows(
+    stack: Stack, firsts: Array, longest: int, kinds: Array, clock: Array | None, model: Model
+) -> Results:
     """The window that ends at position t starts at firsts[t]. `clock` counts half-lives."""
     _, n, p = stack.X.shape
     results = _blank(n, p)
@@ -175,10 +215,27 @@ def fit_windows(stack: Stack, firsts: Array, longest: int, kinds: Array, clock: 
     for doubled in (False, True):
         work = min(n, len(chunks) * chunk) * (p + 2.0) ** 2 * (p + 30) * (8 if doubled else 1)
         threads = min(len(chunks), thread_count(work))
-        plans, carries = np.empty((threads, 5, span), np.int64), np.zeros((threads, WIDTH + (3 + span // WIDTH) * carry))
+        plans, carries = (
+            np.empty((threads, 5, span), np.int64),
+            np.zeros((threads, WIDTH + (3 + span // WIDTH) * carry)),
+        )
         scratch = small_fits.allocate_scratch(p, threads, doubled)
-        rolling.fit_windows(len(chunks), threads, work, chunks, stack.source(), windows, model, scratch, plans, carries, *results)
-        pending = np.flatnonzero((results.status[stack.order] if len(stack.order) else results.status) == RETRY)
+        rolling.fit_windows(
+            len(chunks),
+            threads,
+            work,
+            chunks,
+            stack.source(),
+            windows,
+            model,
+            scratch,
+            plans,
+            carries,
+            *results,
+        )
+        pending = np.flatnonzero(
+            (results.status[stack.order] if len(stack.order) else results.status) == RETRY
+        )
         if not len(chunks := np.flatnonzero(np.bincount(pending // chunk))):
             break
     return results

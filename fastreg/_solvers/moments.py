@@ -108,3 +108,8 @@ def from_shifted_sums(
     """Centres sums that were taken about `shift`."""
     offset = sums / weight
     return Moments(weight, *exact_sum(shift, offset), squares, xy, xx).plus_outer(offset, -weight)
+
+
+def no_rows(p: int, targets: int) -> Moments:
+    zeros = np.zeros(p + targets)
+    return Moments(0.0, zeros, zeros, zeros, np.zeros((p, targets)), None)

@@ -145,7 +145,11 @@ def leave_one_out(
         residuals /= (left @ released + free * loose)[:, :, None]
         return residuals if keep else np.einsum("i,iak,iak->ak", w[:, 0], residuals, residuals)
 
-    parts = [block(slice(None))] if spectrum.space else design.map_rows(block, design.p + len(alphas) * Y.shape[1])
+    parts = (
+        [block(slice(None))]
+        if spectrum.space
+        else design.map_rows(block, design.p + len(alphas) * Y.shape[1])
+    )
     return np.concatenate(parts) if keep else sum(parts[1:], parts[0]) / design.n
 
 
@@ -199,7 +203,9 @@ def fold_scores(
 
 def _moment_errors(fold: Fold, spectrum: Spectrum, alphas: Array, intercept: bool) -> tuple[Array, Array]:
     """The held-out errors, (alphas, targets), and the variance of the held-out targets."""
-    errors = [held_out_errors(fold, coefs, intercept, k) for k, coefs in enumerate(spectrum.coefficients(alphas).T)]
+    errors = [
+        held_out_errors(fold, coefs, intercept, k) for k, coefs in enumerate(spectrum.coefficients(alphas).T)
+    ]
     return np.array(errors).T, fold.test.y_squares / fold.test.weight
 
 
@@ -207,8 +213,12 @@ def _r_squared(errors: Array, spread: Array) -> Array:
     return np.where(spread > 0, 1 - errors / np.where(spread > 0, spread, 1), errors == 0)
 
 
-def summary_scores(train: Summary, test: Summary, alphas: Array, intercept: bool, standardize: str | None) -> Array:
+def summary_scores(
+    train: Summary, test: Summary, alphas: Array, intercept: bool, standardize: str | None
+) -> Array:
     """One fold of `fold_scores`, from summaries of its two sides."""
     root, _, moments, scale = train.for_model(intercept, standardize)
     spectrum = from_gram(moments, scale) or from_root(root, moments, scale, train.rows - intercept)
-    return _r_squared(*_moment_errors(Fold(train.with_gram(), test.with_gram(), scale), spectrum, alphas, intercept))
+    return _r_squared(
+        *_moment_errors(Fold(train.with_gram(), test.with_gram(), scale), spectrum, alphas, intercept)
+    )

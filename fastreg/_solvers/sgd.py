@@ -11,8 +11,8 @@ import numpy as np
 from .._data.arrays import Array
 from .._kernels import sgd as kernel
 from .._kernels.operand import NO_VALUES, View, aligned_zeros, canonical, round_up
-from .._kernels.simd import LANES
 from .._kernels.sgd import CENTRE, COEF, L1, L2, SCALE, SQUARES, SUM, TIME
+from .._kernels.simd import LANES
 from .._kernels.sparse import lines_of
 from .design import Design
 from .moments import Moments
@@ -97,12 +97,20 @@ class Descent:
             return View(design.X).operand, self.centre, moments.x_squares
         if design.p <= max(512, 16 * design.X.nnz / design.n):
             row = np.zeros((1, design.p))
-            return kernel.ExpandedRows(lines_of(design.original_rows), row[0], View(row).operand), self.centre, moments.x_squares
+            return (
+                kernel.ExpandedRows(lines_of(design.original_rows), row[0], View(row).operand),
+                self.centre,
+                moments.x_squares,
+            )
         # Centring would fill the rows in. Only columns that the design has shifted stay so.
         shifted = self.centre.any()
         self.centre = design.base if shifted else self.centre
         squares = moments.x_squares + moments.weight * (moments.x_mean - self.centre) ** 2
-        return kernel.SparseRows(lines_of(design.stored_rows if shifted else design.original_rows), design.p), np.zeros(design.p), squares
+        return (
+            kernel.SparseRows(lines_of(design.stored_rows if shifted else design.original_rows), design.p),
+            np.zeros(design.p),
+            squares,
+        )
 
     def _inward(self, coef: Array) -> Array:
         p, table = self.design.p, self.table
@@ -138,9 +146,7 @@ class Descent:
         self.clock[SQUARES] = 0
         step = max(1, _ENTRIES_PER_CALL * design.n // (design.X.size + 64 * design.n) // 16)
         for first in range(0, len(order), step):
-            kernel.visit(
-                self.x, self.y, weights, order[first : first + step], table, schedule, self.clock
-            )
+            kernel.visit(self.x, self.y, weights, order[first : first + step], table, schedule, self.clock)
         if isinstance(self.x, kernel.SparseRows):
             kernel.settle(table, self.clock)
         if not math.isfinite(self.clock[SQUARES] + table[COEF].sum()):
@@ -215,7 +221,8 @@ def run_epochs(
     design, settings, held_out = descent.design, descent.settings, stopping.validation
     rows = np.arange(design.n) if held_out is None else np.delete(np.arange(design.n), held_out)
     horizon = descent.clock[TIME] + stopping.epochs * len(rows) if final else math.inf
-    losses, best, stalls, converged = [], math.inf, 0, False
+    losses: list[float] = []
+    best, stalls, converged = math.inf, 0, False
     while len(losses) < stopping.epochs and not converged:
         order = _shuffled(len(rows), rng) if settings.shuffle else rows
         losses.append(

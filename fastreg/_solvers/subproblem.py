@@ -9,8 +9,22 @@ import numpy as np
 from .._data.arrays import Array
 from .._kernels import lasso as kernel
 from .._kernels.lasso_table import (
-    COEF, CURVATURE, EARLIER, EARLIER_ALPHA, FACTOR_SIZE, HIGH, IN_FACTOR, L1, L2, LAST_ALPHA, LOW, MEMO_SIZE, TABLE_ROWS,
-    TARGET, TOTAL, WINDOW,
+    COEF,
+    CURVATURE,
+    EARLIER,
+    EARLIER_ALPHA,
+    FACTOR_SIZE,
+    HIGH,
+    IN_FACTOR,
+    L1,
+    L2,
+    LAST_ALPHA,
+    LOW,
+    MEMO_SIZE,
+    TABLE_ROWS,
+    TARGET,
+    TOTAL,
+    WINDOW,
 )  # fmt: skip
 from .._kernels.launch import PARALLEL_WORK, thread_count
 from .._kernels.operand import canonical
@@ -123,7 +137,9 @@ class Subproblem:
 
     def _solve_in_two_lanes(self, alphas: Array, tolerance: float, max_sweeps: int) -> Path:
         """A sweep is sequential, but the odd and the even alphas can go side by side."""
-        tables, states, memos = (np.array([buffer, buffer]) for buffer in (self.table, self.states, self.memo))
+        tables, states, memos = (
+            np.array([buffer, buffer]) for buffer in (self.table, self.states, self.memo)
+        )
         turns, solved = alphas.reshape(-1, 2).T.copy(), np.zeros(2, np.int64)
         coefs, reports = np.empty((*turns.shape, self.table.shape[1])), np.zeros((*turns.shape, 3))
         while solved.min() < turns.shape[1]:
@@ -145,14 +161,24 @@ def on_gram(
 
 
 def solve_targets(
-    grams: Array, xy: Array, totals: Array, facts: Array, alphas: Array, stopping: Stopping, start: Array | None = None
+    grams: Array,
+    xy: Array,
+    totals: Array,
+    facts: Array,
+    alphas: Array,
+    stopping: Stopping,
+    start: Array | None = None,
 ) -> Path:
     """Many problems on all cores, with a row of the result each. They share one Gram matrix or have one each."""
     p, targets = xy.shape
     one, work = Subproblem(grams[0], np.zeros((TABLE_ROWS, p)), 0.0), 200.0 * p * (p + 50) * targets
     one.table[:COLUMN_FACTS], threads = facts, thread_count(work)
-    buffers = (np.repeat(a[None], threads, 0) for a in (one.table, one.states, one.factor, one.members, one.memo))
-    coefs = canonical(feasible(np.zeros((targets, p)) if start is None else start * (facts[CURVATURE] > 0), facts))
+    buffers = (
+        np.repeat(a[None], threads, 0) for a in (one.table, one.states, one.factor, one.members, one.memo)
+    )
+    coefs = canonical(
+        feasible(np.zeros((targets, p)) if start is None else start * (facts[CURVATURE] > 0), facts)
+    )
     report, tol = np.zeros((targets, 3)), -1.0 if stopping.tol is None else stopping.tol
     kernel.descend_targets(
         targets, threads, work, canonical(grams), *buffers, canonical(alphas), canonical(xy), canonical(totals), tol,

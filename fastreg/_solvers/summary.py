@@ -16,10 +16,18 @@ from .._data.problem import Problem
 from .choose import design_for
 from .design import NumpyDesign, column_scale
 from .direct import UNREFINED_LIMIT, non_negative, refine, truncated
-from .factor import Penalty, add_rows, centred_root, cholesky, minimum_norm_factor, pivoted_cholesky, reveal_rank
+from .factor import (
+    Penalty,
+    add_rows,
+    centred_root,
+    cholesky,
+    minimum_norm_factor,
+    pivoted_cholesky,
+    reveal_rank,
+)
 from .least_squares import Options, drops_more
 from .linear_fit import LinearFit
-from .moments import Moments, exact_sum
+from .moments import Moments, exact_sum, no_rows
 from .resources import blas_threads_for, require_memory
 
 MOST_COLUMNS = 10_000
@@ -58,16 +66,23 @@ class Summary(NamedTuple):
     def scale(self, standardize: str | None) -> Array | None:
         if standardize == "minmax" and self.extremes is None:
             raise ValueError("standardize='minmax' must be set from the first call to partial_fit on.")
-        ranges = np.ptp(self.extremes, axis=0) if self.extremes is not None and standardize == "minmax" else None
+        ranges = (
+            np.ptp(self.extremes, axis=0) if self.extremes is not None and standardize == "minmax" else None
+        )
         return None if standardize is None else column_scale(self.moments.without_rounding(), ranges)
 
-    def for_model(self, intercept: bool, standardize: str | None) -> tuple[Array, Array, Moments, Array | None]:
+    def for_model(
+        self, intercept: bool, standardize: str | None
+    ) -> tuple[Array, Array, Moments, Array | None]:
         """R, Q'Y, the model's moments, and the column scale."""
         moments, root, rotated = self.with_gram(), self.root, self.rotated
         root, rotated = root * (moments.x_squares > 0), rotated * (moments.y_squares > 0)
         if not intercept:
             level = np.sqrt(moments.weight) * moments.mean[None]
-            root, rotated = np.vstack([root, level[:, : root.shape[1]]]), np.vstack([rotated, level[:, root.shape[1] :]])
+            root, rotated = (
+                np.vstack([root, level[:, : root.shape[1]]]),
+                np.vstack([rotated, level[:, root.shape[1] :]]),
+            )
             moments = moments.about_origin()
         return root, rotated, moments, self.scale(standardize)
 
@@ -81,13 +96,14 @@ class Summary(NamedTuple):
 
 def check_width(p: int) -> None:
     if p > MOST_COLUMNS:
-        raise ValueError(f"A streaming fit keeps a p x p matrix, and takes at most {MOST_COLUMNS} columns; X has {p}.")
+        raise ValueError(
+            f"A streaming fit keeps a p x p matrix, and takes at most {MOST_COLUMNS} columns; X has {p}."
+        )
     require_memory(8 * p * p, f"A streaming fit on {p} columns")
 
 
 def empty_summary(p: int, targets: int) -> Summary:
-    moments = Moments(0.0, *np.zeros((3, p + targets)), np.zeros((p, targets)), None)  # type: ignore[call-arg]
-    return Summary(moments, np.empty((0, p)), np.empty((0, targets)), 0, None)
+    return Summary(no_rows(p, targets), np.empty((0, p)), np.empty((0, targets)), 0, None)
 
 
 def _from_triangle(triangle: Array, columns: Array, moments: Moments) -> tuple[Array, Array]:
@@ -96,7 +112,9 @@ def _from_triangle(triangle: Array, columns: Array, moments: Moments) -> tuple[A
     root[:, columns] = triangle
     if not rank:
         return root, moments.xy[:0]
-    return root, linalg.solve_triangular(triangle[:, :rank], moments.xy[columns[:rank]], trans="T", check_finite=False)
+    return root, linalg.solve_triangular(
+        triangle[:, :rank], moments.xy[columns[:rank]], trans="T", check_finite=False
+    )
 
 
 def from_gram(moments: Moments, rows: int, limit: float = _GRAM_LIMIT) -> Summary | None:
@@ -105,7 +123,9 @@ def from_gram(moments: Moments, rows: int, limit: float = _GRAM_LIMIT) -> Summar
     if factor is None or factor.condition > limit:
         return None
     columns = np.arange(len(moments.xy)) if factor.basic is None else factor.basic
-    return Summary(moments._replace(xx=None), *_from_triangle(factor.root / factor.scale.T, columns, moments), rows, None)
+    return Summary(
+        moments._replace(xx=None), *_from_triangle(factor.root / factor.scale.T, columns, moments), rows, None
+    )
 
 
 def with_origin(moments: Moments, origin: Array | None) -> Moments:
@@ -125,8 +145,12 @@ def summarise_rows(problem: Problem, extremes: bool) -> Summary:
     with design.quiet_blas(design.p**3):
         summary = None if moments.xx is None else from_gram(moments, rows)
         if summary is None:
-            triangle = None if moments.xx is None or not design.compiled else pivoted_cholesky(design, moments)
-            root, rotated = centred_root(design, Y, moments) if triangle is None else _from_triangle(*triangle, moments)
+            triangle = (
+                None if moments.xx is None or not design.compiled else pivoted_cholesky(design, moments)
+            )
+            root, rotated = (
+                centred_root(design, Y, moments) if triangle is None else _from_triangle(*triangle, moments)
+            )
             summary = Summary(moments._replace(xx=None), np.ascontiguousarray(root), rotated, rows, None)
     ends = design.extremes() + (0 if problem.origin is None else problem.origin) if extremes else None
     return summary._replace(moments=with_origin(summary.moments, problem.origin), extremes=ends)
@@ -137,7 +161,9 @@ def solve_summary(summary: Summary, alpha: float | Array, options: Options) -> L
     if isinstance(alpha, np.ndarray):
         fits = {value: solve_summary(summary, value, options) for value in set(alpha.tolist())}
         coef = np.array([fits[value].coef[:, k] for k, value in enumerate(alpha)]).T
-        return LinearFit(coef, np.array([fits[value].intercept[k] for k, value in enumerate(alpha)]), "streamed")
+        return LinearFit(
+            coef, np.array([fits[value].intercept[k] for k, value in enumerate(alpha)]), "streamed"
+        )
     root, rotated, moments, scale = summary.for_model(options.intercept, options.standardize)
     if not len(root):
         root, rotated = np.zeros((1, root.shape[1])), np.zeros((1, rotated.shape[1]))
@@ -146,13 +172,30 @@ def solve_summary(summary: Summary, alpha: float | Array, options: Options) -> L
         return non_negative(root, rotated, penalty.diagonal, moments)
     factor, singular = cholesky(moments.gram, penalty.diagonal), None
     if factor is None or factor.condition > UNREFINED_LIMIT:
-        factor = minimum_norm_factor(*reveal_rank(root, moments, summary.rows - options.intercept), moments, penalty)
+        factor = minimum_norm_factor(
+            *reveal_rank(root, moments, summary.rows - options.intercept), moments, penalty
+        )
         singular = None if alpha else linalg.svdvals(root)
-    fit = LinearFit(factor.solve(root.T @ rotated), np.zeros(rotated.shape[1]), "streamed", len(factor.root), moments.xx, singular)
+    fit = LinearFit(
+        factor.solve(root.T @ rotated),
+        np.zeros(rotated.shape[1]),
+        "streamed",
+        len(factor.root),
+        moments.xx,
+        singular,
+    )
     if factor.basic is not None:
         triangle, zeros = NumpyDesign(root, None, intercept=False), np.zeros_like(moments.mean)
         triangle.centre = zeros[: triangle.p]
-        refine(triangle, rotated, moments._replace(mean=zeros, mean_error=zeros), factor, penalty, fit, single=False)
+        refine(
+            triangle,
+            rotated,
+            moments._replace(mean=zeros, mean_error=zeros),
+            factor,
+            penalty,
+            fit,
+            single=False,
+        )
     if options.cutoff and drops_more(fit, options.cutoff):
         return truncated(root, rotated, options.cutoff, moments)
     return fit._replace(intercept=moments.intercepts(fit.coef), factor=factor)

@@ -10,7 +10,16 @@ import numpy as np
 from .._data.arrays import Array
 from .._kernels.lasso import CONVERGED, GAP, SWEEPS
 from .._kernels.lasso_table import (
-    COEF, CURVATURE, EARLIER, HIGH, IN_FACTOR, L1, LOW, TABLE_ROWS, TARGET, DenseColumns, SparseColumns,
+    COEF,
+    CURVATURE,
+    HIGH,
+    IN_FACTOR,
+    L1,
+    LOW,
+    TABLE_ROWS,
+    TARGET,
+    DenseColumns,
+    SparseColumns,
 )  # fmt: skip
 from .._kernels.launch import thread_count
 from .._kernels.screening import DOWNWARD, SCAN_BLOCK, UPWARD, scan
@@ -18,7 +27,7 @@ from .._kernels.sparse import append_lines
 from .design import Design
 from .direct import relative_size
 from .resources import require_memory
-from .subproblem import Path, Stopping, Subproblem, feasible
+from .subproblem import Path, Stopping, Subproblem
 
 _LARGEST_SPARSE_GRAM = 3000
 _CHEAP_SPARSE_GRAM = 5000  # entries, up to which exact solves come almost free
@@ -35,12 +44,15 @@ class Pace(NamedTuple):
     growth: float  # the most that join at once, as a share of the support
     spare: float  # idle columns tolerated, likewise
     batch: int  # alphas per pass over X
+    fewest: int = _FEWEST_ADDED  # that may join at once; more where passes are dear
 
 
 def _pace(design: Design, path: bool) -> Pace:
     if design.sparse:
         return Pace(0.25, 0.75, 5, 2, 8)
-    return Pace(0.5, 0.93 if path else 0.9, 1 if path else 0.5, 0.5, 16 if design.X.size < 2**21 else 8)
+    if path:
+        return Pace(0.5, 0.93, 1, 0.5, 16 if design.X.size < 2**21 else 8)
+    return Pace(0.6, 0.9, 0.7, 0.25, 1, int(np.clip(np.sqrt(2 * design.p), _FEWEST_ADDED, 200)))
 
 
 class WorkingSet:
@@ -61,6 +73,7 @@ class WorkingSet:
     def update(self, kept: Array, added: Array) -> None:
         """Keeps the columns at positions `kept` and appends the columns `added`."""
         design = self.design
+        store: Any
         if design.sparse:  # loops of like length in a row are easier to predict
             added = added[np.argsort(self._lengths(added), kind="stable")]
         columns = np.concatenate([self.columns[kept], added])
@@ -104,7 +117,9 @@ class WorkingSet:
     def _block(self, left: Array, right: Array) -> Array:
         if not self.single:
             return self.design.block(left, right)
-        spread = np.sqrt(self.facts[CURVATURE, np.concatenate([left, right])].max(initial=0) / self.design.weight)
+        spread = np.sqrt(
+            self.facts[CURVATURE, np.concatenate([left, right])].max(initial=0) / self.design.weight
+        )
         return self.design.block(left, right, float(spread) or 1.0)
 
     def correct(self, slopes: Array, path: Path, goal: tuple[Array, Stopping] | None) -> bool:
@@ -115,9 +130,16 @@ class WorkingSet:
         self.inner.table[TARGET] += slopes[self.columns] - self.inner.states[0]
         if goal is not None:
             mended, norms = self.solve(*goal), np.sqrt(self.inner.table[CURVATURE])[:, None]
-            if not mended.report[0, CONVERGED] or relative_size((mended.coefs - path.coefs).T, path.coefs.T, norms) > 1e-5:
+            if (
+                not mended.report[0, CONVERGED]
+                or relative_size((mended.coefs - path.coefs).T, path.coefs.T, norms) > 1e-5
+            ):
                 return False
-            path.coefs[:], path.report[0, GAP], path.report[0, CONVERGED] = mended.coefs, mended.report[0, GAP], 1
+            path.coefs[:], path.report[0, GAP], path.report[0, CONVERGED] = (
+                mended.coefs,
+                mended.report[0, GAP],
+                1,
+            )
         return self.support < self.design.n / 2
 
     def _dense(self, kept: Array, added: Array) -> DenseColumns:
@@ -195,7 +217,11 @@ def _next_batch(alphas: Array, level: float, floor: float, pace: Pace, support: 
     if alphas[0] < 0.8 * jump * level and level > floor:
         ratio = max(alphas[0], floor / 2) / level
         return np.array([level * ratio ** (1 / max(2, np.ceil(np.log(ratio) / np.log(jump) - 0.3)))]), True
-    if alphas[0] < 0.7 * level and support >= _FEWEST_ADDED and (len(alphas) == 1 or alphas[1] < 0.7 * alphas[0]):
+    if (
+        alphas[0] < 0.7 * level
+        and support >= _FEWEST_ADDED
+        and (len(alphas) == 1 or alphas[1] < 0.7 * alphas[0])
+    ):
         return alphas[:1], True  # the first try would only find columns missing
     batch = alphas[: pace.batch]
     batch = batch[batch >= 0.4 * batch[0]]
@@ -209,25 +235,38 @@ def solve_path(
     """`alphas` decrease, and are per unit of RSS / 2. `single` tries float32 products, for one alpha."""
     chosen, screen = WorkingSet(design, y, facts, total, single), Screen(facts, total)
     coefs, report = np.zeros((len(alphas), design.p)), np.zeros((len(alphas), 3))
-    slopes, initial = facts[TARGET : TARGET + 1], screen.forced if start is None else screen.forced | (start != 0)
+    slopes, initial = (
+        facts[TARGET : TARGET + 1],
+        screen.forced if start is None else screen.forced | (start != 0),
+    )
     if initial.any():
         chosen.update(chosen.columns, np.flatnonzero(initial))
         if start is not None:
             chosen.inner.start_from(start[chosen.columns] * (facts[CURVATURE, chosen.columns] > 0))
         slopes = chosen.slopes(chosen.solve(alphas[:1], stopping).coefs)
-    level = max(alphas[0], screen.largest_alpha(slopes[0]) if start is None else 0)  # where the coefficients are
+    level = max(
+        alphas[0], screen.largest_alpha(slopes[0]) if start is None else 0
+    )  # where the coefficients are
     floor, done, pace = 1e-5 * level, 0, _pace(design, len(alphas) > 1)
     batch, rough = _next_batch(alphas, level, floor, pace, 0)
     scores = screen.scan(slopes, np.array([level]), batch[-1], chosen.columns)[0]
     while True:
-        _renew(chosen, screen, scores, batch[-1] < level, pace if batch[-1] < level else pace._replace(admit=max(pace.admit, 0.97)))
+        _renew(
+            chosen,
+            screen,
+            scores,
+            batch[-1] < level,
+            pace if batch[-1] < level else pace._replace(admit=max(pace.admit, 0.97)),
+        )
         path = chosen.inner.solve(batch, _ROUGH) if rough else chosen.solve(batch, stopping)
         slopes, level = chosen.slopes(path.coefs), batch[-1]
         if chosen.single and not chosen.correct(slopes[0], path, None if rough else (batch, stopping)):
             return solve_path(design, y, facts, total, alphas, stopping, start, advance)
         rest = alphas[done if rough else done + len(batch) :]
         following = _next_batch(rest, level, floor, pace, chosen.support) if len(rest) else (batch, False)
-        scores, worst = screen.scan(slopes, batch, following[0][-1] if len(batch) > 1 else level, chosen.columns)
+        scores, worst = screen.scan(
+            slopes, batch, following[0][-1] if len(batch) > 1 else level, chosen.columns
+        )
         if rough:
             batch, rough = following
             continue
@@ -242,7 +281,9 @@ def solve_path(
             return Path(coefs, report)
         if good < len(batch) - 1:
             chosen.inner.start_from(path.coefs[good])
-        batch, rough = following if good == len(batch) else _next_batch(alphas[done:], alphas[done], floor, pace, 0)
+        batch, rough = (
+            following if good == len(batch) else _next_batch(alphas[done:], alphas[done], floor, pace, 0)
+        )
 
 
 def _accept(path: Path, worst: Array, stopping: Stopping, total: float) -> int:
@@ -263,11 +304,16 @@ def _renew(chosen: WorkingSet, screen: Screen, scores: Array, may_drop: bool, pa
     """
     table, support, columns = chosen.inner.table, chosen.support, chosen.columns
     kept = np.arange(len(columns))
-    idle = (table[COEF] == 0) & (table[IN_FACTOR] == 0) & ~screen.forced[columns] & (scores[columns] < _IDLE_SCORE)
+    idle = (
+        (table[COEF] == 0)
+        & (table[IN_FACTOR] == 0)
+        & ~screen.forced[columns]
+        & (scores[columns] < _IDLE_SCORE)
+    )
     if may_drop and np.count_nonzero(idle) > pace.spare * support + 32:
         kept = np.flatnonzero(~idle)
     scores[columns] = 0
-    added, most = np.flatnonzero(scores > pace.admit), _FEWEST_ADDED + int(pace.growth * support)
+    added, most = np.flatnonzero(scores > pace.admit), pace.fewest + int(pace.growth * support)
     if len(added) > most:
         added = np.sort(added[np.argpartition(scores[added], -most)[-most:]])
     if len(added) or len(kept) < len(columns):

@@ -19,7 +19,15 @@ from .._solvers.design import STANDARDIZE
 from .._solvers.predict import chunked_r_squared, predict, r_squared
 
 PICKLE_FORMAT = 1
-_SOMETIMES_FITTED = ("feature_names_in_", "rank_", "_spectrum_", "cv_results_", "_stream_", "_seen_", "_unsolved_")
+_SOMETIMES_FITTED = (
+    "feature_names_in_",
+    "rank_",
+    "_spectrum_",
+    "cv_results_",
+    "_stream_",
+    "_seen_",
+    "_unsolved_",
+)
 
 
 class LinearModel(RegressorMixin, BaseEstimator):
@@ -49,7 +57,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
             intercept = intercept - coef @ outline.origin
         if outline.single:
             coef, intercept = coef.astype(FLOAT32), np.asarray(intercept, FLOAT32)[()]
-        fitted["coef_"], fitted["intercept_"] = coef, intercept if self.fit_intercept else self._no_intercept(coef)
+        fitted["coef_"], fitted["intercept_"] = (
+            coef,
+            intercept if self.fit_intercept else self._no_intercept(coef),
+        )
         self._replace_fit(outline, fitted)
 
     def _replace_fit(self, outline: Outline, fitted: dict[str, Any]) -> None:

@@ -85,5 +85,7 @@ class GDRegressor(MultiOutputMixin, LinearModel):
                 "or use LinearRegression, which solves the same problem directly."
             )
         coef, intercept = (fit.coef[:, 0], fit.intercept[0]) if problem.flat else (fit.coef.T, fit.intercept)
-        self._commit(problem.outline, coef, intercept, loss_curve_=curve, n_iter_=len(curve), solver_=fit.solver)
+        self._commit(
+            problem.outline, coef, intercept, loss_curve_=curve, n_iter_=len(curve), solver_=fit.solver
+        )
         return self

@@ -16,9 +16,9 @@ from .._solvers.linear_fit import LinearFit
 from .._solvers.subproblem import Constraints, Stopping
 from .._solvers.summary import Summary, solve_summary
 from .base import as_sparse
-from .streaming import StreamingModel
 from .paths import enet_path, lasso_path
 from .penalties import read_constraints, read_solver, read_stopping, warn_out_of_sweeps
+from .streaming import StreamingModel
 
 
 class _Settings(NamedTuple):
@@ -125,7 +125,9 @@ class ElasticNet(StreamingModel):
         alpha, start = parameters.number("alpha", self.alpha), None
         constraints = read_constraints(p, self.l1_ratio, self.penalty_factor, self.bounds, self.positive)
         if parameters.flag("warm_start", self.warm_start) and "coef_" in self.__dict__:
-            start = parameters.starting_point("coef_ for warm_start", self.coef_, targets * p).reshape(targets, p)
+            start = parameters.starting_point("coef_ for warm_start", self.coef_, targets * p).reshape(
+                targets, p
+            )
         ridge = None
         if self.bounds is None and (alpha == 0 or (self.l1_ratio == 0 and self.penalty_factor is None)):
             ridge = Options(self.fit_intercept, self.standardize, "auto", self.positive)
@@ -138,21 +140,29 @@ class ElasticNet(StreamingModel):
             weight = len(problem.Y) if problem.weights is None else float(problem.weights.sum())
             return least_squares(problem, alpha * weight, ridge)
         design = design_for(problem, self.fit_intercept)
-        return fit_elastic_net(design, problem.Y, alpha, constraints, self.standardize, stopping, start, route)
+        return fit_elastic_net(
+            design, problem.Y, alpha, constraints, self.standardize, stopping, start, route
+        )
 
     def _solve_summary(self, summary: Summary, settings: Any) -> LinearFit:
         alpha, constraints, stopping, start, _, ridge = settings
         if ridge is not None:
             return solve_summary(summary, alpha * summary.moments.weight, ridge)
         _, rotated, moments, scale = summary.for_model(self.fit_intercept, self.standardize)
-        return as_fit(fit_moments(None, rotated, moments, scale, alpha, constraints, stopping, start), moments, "gram")
+        return as_fit(
+            fit_moments(None, rotated, moments, scale, alpha, constraints, stopping, start), moments, "gram"
+        )
 
     def _publish(self, outline: Outline, rows: int, fit: LinearFit, settings: Any, **state: Any) -> None:
         if not fit.converged:
             warn_out_of_sweeps(np.nan if fit.gaps is None else fit.gaps.max(), settings.stopping)
         targets = len(fit.intercept)
         gaps: Any = np.zeros(targets) if fit.gaps is None else fit.gaps
-        sweeps: Any = [1] * targets if fit.iterations is None else [int(count) or 1 for count in fit.iterations.tolist()]
+        sweeps: Any = (
+            [1] * targets
+            if fit.iterations is None
+            else [int(count) or 1 for count in fit.iterations.tolist()]
+        )
         coef, intercept = fit.coef.T, fit.intercept[0] if outline.flat else fit.intercept
         if targets == 1:
             coef, gaps, sweeps = coef[0], gaps[0], sweeps[0]

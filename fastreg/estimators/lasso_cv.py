@@ -108,20 +108,29 @@ class ElasticNetCV(SplitsRows, LinearModel):
         stopping, route = read_stopping(self.tol, self.max_iter, self.selection), read_solver(self.solver)
         rule = parameters.choice("rule", self.rule, ("min", "1se"))
         ratios = parameters.numbers("l1_ratio", self.l1_ratio).tolist()
-        data = Chunks(X, y, sample_weight, self.progress) if is_chunked(X) else self._read(X, y, sample_weight)
+        data = (
+            Chunks(X, y, sample_weight, self.progress) if is_chunked(X) else self._read(X, y, sample_weight)
+        )
         outline = single_target(data, type(self).__name__).outline
-        mixes = [read_constraints(outline.p, ratio, self.penalty_factor, self.bounds, self.positive) for ratio in ratios]
+        mixes = [
+            read_constraints(outline.p, ratio, self.penalty_factor, self.bounds, self.positive)
+            for ratio in ratios
+        ]
         splits = read_splits(self.cv, X, data, groups)
         if isinstance(data, Chunks):
             intercept, route = self._check_options(), "gram"
-            search = CrossValidation.on_summaries(*summarise_folds(data, splits, self.standardize), intercept, self.standardize)
+            search = CrossValidation.on_summaries(
+                *summarise_folds(data, splits, self.standardize), intercept, self.standardize
+            )
         else:
             design = choose.design_for(data, self.fit_intercept)
             route = choose.lasso_route(design, 100, folds=len(splits)) if route == "auto" else route
             search = CrossValidation.on_rows(design, data.Y, splits, self.standardize, route)
         largest = partial(largest_alpha, search.design, search.Y, search.moments, search.scale)
         grids = [read_alphas(self.alphas, self.eps, mix.l1_ratio, partial(largest, mix)) for mix in mixes]
-        with parameters.progress_bar(self.progress, len(mixes) * (len(splits) + 1) * len(grids[0])) as advance:
+        with parameters.progress_bar(
+            self.progress, len(mixes) * (len(splits) + 1) * len(grids[0])
+        ) as advance:
             curves = search.run(mixes, grids, stopping, advance)
         mix, best = select(curves.errors, rule == "1se")
         fit = as_fit(curves.paths[mix], search.moments, route)

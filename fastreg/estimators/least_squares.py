@@ -8,9 +8,9 @@ import numpy as np
 
 from .._data import parameters
 from .._data.arrays import Array
+from .._data.problem import Outline, Problem
 from .._solvers.choose import LEAST_SQUARES_SOLVERS
 from .._solvers.least_squares import Options, least_squares, singular_values
-from .._data.problem import Outline, Problem
 from .._solvers.linear_fit import LinearFit
 from .._solvers.summary import Summary, solve_summary
 from .base import optional_tolerance, warn_unconverged
@@ -21,7 +21,8 @@ _RIDGE_ALIASES = {"svd": "qr"} | dict.fromkeys(("lsqr", "sparse_cg", "sag", "sag
 _RIDGE_SOLVERS = (*LEAST_SQUARES_SOLVERS, *_RIDGE_ALIASES)
 _UNCONVERGED = (
     "The iterative solver did not converge: the coefficients may be approximate, or not those of least norm. "
-    "The columns are close to dependent: use standardize='zscore', Ridge with a larger alpha or max_iter, or solver='qr'."
+    "The columns are close to dependent: use standardize='zscore', "
+    "Ridge with a larger alpha or max_iter, or solver='qr'."
 )
 
 
@@ -91,7 +92,10 @@ class LinearRegression(_ClosedForm):
         self.solver = solver
 
     def _settings(self, p: int, targets: int) -> tuple[Any, Options]:
-        solver, tol = parameters.choice("solver", self.solver, LEAST_SQUARES_SOLVERS), optional_tolerance(self.tol)
+        solver, tol = (
+            parameters.choice("solver", self.solver, LEAST_SQUARES_SOLVERS),
+            optional_tolerance(self.tol),
+        )
         positive = parameters.flag("positive", self.positive)
         return 0.0, Options(self.fit_intercept, self.standardize, solver, positive, tol, None, tol)
 
@@ -107,7 +111,11 @@ class LinearRegression(_ClosedForm):
         stored, count = getattr(self, "_spectrum_", (None, 0))
         if stored is None:
             raise AttributeError("singular_ is known only after a fit by a direct solver.")
-        return np.append(stored, np.zeros(count))[:count] if stored.ndim == 1 else singular_values(stored, self.rank_, count)
+        return (
+            np.append(stored, np.zeros(count))[:count]
+            if stored.ndim == 1
+            else singular_values(stored, self.rank_, count)
+        )
 
 
 class Ridge(_ClosedForm):
@@ -170,11 +178,20 @@ class Ridge(_ClosedForm):
         positive, tol = parameters.flag("positive", self.positive), optional_tolerance(self.tol)
         max_iter = None if self.max_iter is None else parameters.count("max_iter", self.max_iter)
         many = hasattr(self.alpha, "__len__")
-        alpha = parameters.numbers("alpha", self.alpha, targets) if many else parameters.number("alpha", self.alpha)
-        return alpha, Options(self.fit_intercept, self.standardize, _RIDGE_ALIASES.get(solver, solver), positive, tol, max_iter)
+        alpha = (
+            parameters.numbers("alpha", self.alpha, targets)
+            if many
+            else parameters.number("alpha", self.alpha)
+        )
+        return alpha, Options(
+            self.fit_intercept, self.standardize, _RIDGE_ALIASES.get(solver, solver), positive, tol, max_iter
+        )
 
     def _publish(self, outline: Outline, rows: int, fit: LinearFit, settings: Any, **state: Any) -> None:
         targets = len(fit.intercept)
-        coef, intercept = fit.coef.T if targets > 1 else fit.coef[:, 0], fit.intercept[0] if outline.flat else fit.intercept
+        coef, intercept = (
+            fit.coef.T if targets > 1 else fit.coef[:, 0],
+            fit.intercept[0] if outline.flat else fit.intercept,
+        )
         iterations = np.array([1]).repeat(targets) if fit.iterations is None else fit.iterations
         self._commit(outline, coef, intercept, solver_=fit.solver, n_iter_=iterations, **state)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -69,5 +68,3 @@ def warn_out_of_sweeps(gap: float | None, stopping: Stopping) -> None:
         f"Objective did not converge: coordinate descent stopped after {stopping.max_sweeps} sweeps, {reached}. "
         "Raise max_iter, or pass a tol that this gap meets, or use a larger alpha."
     )
-
-

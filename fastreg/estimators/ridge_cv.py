@@ -13,17 +13,17 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._data import parameters
 from .._data.arrays import Array
-from .._data.problem import Outline, Problem
 from .._data.chunks import Chunks, is_chunked
-from .._solvers.chunked import summarise_folds
-from .._solvers.linear_fit import LinearFit
-from .._solvers.summary import solve_summary
+from .._data.problem import Outline, Problem
 from .._solvers.choose import design_for
+from .._solvers.chunked import summarise_folds
 from .._solvers.cross_validation import Split
 from .._solvers.design import Design
 from .._solvers.direct import PLAIN_LIMIT
 from .._solvers.least_squares import Options, solve_each
+from .._solvers.linear_fit import LinearFit
 from .._solvers.ridge_cv import decompose, fold_models, fold_scores, leave_one_out, summary_scores
+from .._solvers.summary import solve_summary
 from .base import LinearModel
 from .least_squares import Ridge
 from .splits import SplitsRows, read_splits
@@ -97,7 +97,8 @@ class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
         if is_chunked(X):
             return self._fit_chunks(Chunks(X, y, sample_weight), alphas, groups)
         problem = self._read(X, y, sample_weight)
-        design, Y, spectrum, extras = design_for(problem, self.fit_intercept), problem.Y, None, {}
+        design, Y, spectrum = design_for(problem, self.fit_intercept), problem.Y, None
+        extras: dict[str, Array] = {}
         apart = parameters.flag("alpha_per_target", self.alpha_per_target) and Y.shape[1] > 1
         if self.cv is None:
             if groups is not None or not alphas.all() or design.largest_rank + design.intercept < 2:
@@ -116,7 +117,7 @@ class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
                 by_fold = self._judge_folds(design, problem, splits, alphas, apart)
             scores = np.mean(list(by_fold), axis=0)
         chosen, choice = self._choose(scores, alphas, Y.shape[1])
-        if spectrum is not None and spectrum.condition(chosen.min()) < PLAIN_LIMIT / 100:
+        if spectrum is not None and spectrum.condition(chosen.min()) < PLAIN_LIMIT / 10:
             coef = spectrum.coefficients(chosen[None])[:, 0]
             fit = LinearFit(coef, moments.intercepts(coef), "eigen")
         else:
@@ -125,7 +126,9 @@ class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
 
     def _fit_chunks(self, chunks: Chunks, alphas: Array, groups: Any) -> Self:
         if self.cv is None or self.scoring is not None:
-            raise ValueError("On chunked data, RidgeCV needs k folds and scores by R²: leave-one-out and scoring are not supported.")
+            raise ValueError(
+                "On chunked data, RidgeCV needs k folds and scores by R²: leave-one-out and scoring are not supported."
+            )
         options = Options(self._check_options(), self.standardize)
         whole, sides = summarise_folds(chunks, read_splits(self.cv, None, chunks, groups), self.standardize)
         scores = [summary_scores(train, test, alphas, *options[:2]) for train, test in sides if test.rows]
@@ -138,11 +141,15 @@ class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
         scores = scores if apart else scores.mean(axis=1, keepdims=True)
         best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
         choice = {"alpha_": alphas[best], "best_score_": scores[best, np.arange(len(best))]}
-        return np.broadcast_to(alphas[best], targets), choice if apart else {name: float(v[0]) for name, v in choice.items()}
+        return np.broadcast_to(alphas[best], targets), choice if apart else {
+            name: float(v[0]) for name, v in choice.items()
+        }
 
     def _publish(self, outline: Outline, fit: LinearFit, attributes: dict[str, Any]) -> Self:
         coef, intercept = fit.coef.T if len(fit.intercept) > 1 else fit.coef[:, 0], fit.intercept
-        self._commit(outline, coef, intercept[0] if outline.flat else intercept, solver_=fit.solver, **attributes)
+        self._commit(
+            outline, coef, intercept[0] if outline.flat else intercept, solver_=fit.solver, **attributes
+        )
         return self
 
     def _score(self, model: Any, X: Any, y: Array, weights: Array | None) -> float:
@@ -156,7 +163,9 @@ class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
         except TypeError as error:
             if weights is None or "sample_weight" not in str(error):
                 raise
-        warnings.warn("The scoring does not support sample_weight, so the folds are scored without it.", stacklevel=2)
+        warnings.warn(
+            "The scoring does not support sample_weight, so the folds are scored without it.", stacklevel=2
+        )
         return scorer(model, X, y)
 
     def _judge_residuals(

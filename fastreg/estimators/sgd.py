@@ -147,7 +147,9 @@ class SGDRegressor(LinearModel):
         if hasattr(self, "coef_"):
             published = np.append(self._dense_coef(), getattr(self, "intercept_", self.coef_.dtype.type(0)))
             if not np.array_equal(published, start.averaged(settings.average_from).astype(published.dtype)):
-                start = start._replace(coef=parameters.starting_point("coef_", published, len(start.coef)))  # the user's
+                start = start._replace(
+                    coef=parameters.starting_point("coef_", published, len(start.coef))
+                )  # the user's
         self._learn(problem, settings, Stopping(1, None, 1), start, self._generator(int(start.time)), seen)
         return self
 
@@ -220,9 +222,8 @@ class SGDRegressor(LinearModel):
             centred, rows = centred.merge(Moments(*seen["moments"])).without_rounding(), rows + seen["rows"]
             if extremes is not None and seen["extremes"] is not None:
                 extremes = np.sort(np.concatenate([extremes, seen["extremes"]]), axis=0)[[0, -1]]
-        scale = self.standardize and column_scale(
-            centred, None if extremes is None else np.ptp(extremes, axis=0)
-        )
+        ranges = None if extremes is None else np.ptp(extremes, axis=0)
+        scale = column_scale(centred, ranges) if self.standardize else None
         descent = Descent(
             design, problem.Y[:, 0], design.adopt(centred, None)[0], rows, scale, settings, start
         )

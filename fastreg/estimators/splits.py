@@ -22,7 +22,9 @@ class SplitsRows:
 
     def get_metadata_routing(self) -> Any:
         request = super().get_metadata_routing()  # type: ignore[misc]
-        if hasattr(self.cv, "get_metadata_routing") and self.cv.get_metadata_routing().consumes("split", ["groups"]):
+        if hasattr(self.cv, "get_metadata_routing") and self.cv.get_metadata_routing().consumes(
+            "split", ["groups"]
+        ):
             request.fit.add_request(param="groups", alias=True)
         elif request.fit.requests.get("groups") is None:
             request.fit.add_request(param="groups", alias=False)
@@ -49,7 +51,10 @@ def read_splits(cv: Any, X: Any, problem: Problem | Chunks, groups: Any) -> list
         y = problem.Y[:, 0] if problem.Y.shape[1] == 1 else problem.Y
         pairs = check_cv(cv).split(X if hasattr(X, "shape") else problem.X, y, groups)
     else:  # one more than the limit is enough to refuse
-        pairs = islice(check_cv(cv).split(np.empty((n, 0)), None, None if groups is None else np.asarray(groups)), MOST_CELLS + 1)
+        pairs = islice(
+            check_cv(cv).split(np.empty((n, 0)), None, None if groups is None else np.asarray(groups)),
+            MOST_CELLS + 1,
+        )
     if not (splits := [canonical_split(n, train, test) for train, test in pairs]):
         raise ValueError("cv produced no splits. A generator is used up by the first fit; pass a list.")
     return splits

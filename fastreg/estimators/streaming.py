@@ -52,7 +52,12 @@ class StreamingModel(MultiOutputMixin, LinearModel):
         (n, p), targets = problem.X.shape, problem.Y.shape[1]
         settings = self._settings(p, targets)
         fit, seen = self._solve_rows(problem, settings), None
-        if fit.seen is not None and fit.seen.xx is not None and p <= _RESUMABLE_COLUMNS and fit.seen.xy.shape[1] == targets:
+        if (
+            fit.seen is not None
+            and fit.seen.xx is not None
+            and p <= _RESUMABLE_COLUMNS
+            and fit.seen.xy.shape[1] == targets
+        ):
             seen = tuple(with_origin(fit.seen, problem.origin)), n, problem.flat
         self._publish(problem.outline, n, fit, settings, _seen_=seen)
         return self
@@ -60,7 +65,9 @@ class StreamingModel(MultiOutputMixin, LinearModel):
     def _fit_summary(self, summary: Summary, outline: Outline) -> None:
         settings = self._settings(*summary.moments.xy.shape)
         stream = summary.as_plain(), outline.single, outline.flat
-        self._publish(outline, summary.rows, self._solve_summary(summary, settings), settings, _stream_=stream)
+        self._publish(
+            outline, summary.rows, self._solve_summary(summary, settings), settings, _stream_=stream
+        )
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Adds rows. The model then equals `fit` on all rows so far; it is solved when it is next read."""
@@ -73,14 +80,21 @@ class StreamingModel(MultiOutputMixin, LinearModel):
             outline, targets = problem.outline._replace(origin=None), problem.Y.shape[1]
         self._settings(outline.p, targets)
         earlier = self._earlier_rows(outline, targets)
-        summary = summarise_chunks(chunks, self.standardize) if is_chunked(X) else summarise_rows(problem, self.standardize == "minmax")
+        summary = (
+            summarise_chunks(chunks, self.standardize)
+            if is_chunked(X)
+            else summarise_rows(problem, self.standardize == "minmax")
+        )
         if earlier is not None:
             summary = earlier[0].merge(summary)
             outline = Outline(outline.p, earlier[1] and outline.single, earlier[2], self._known_columns())
         if self.standardize:
             summary.scale(self.standardize if summary.rows else None)
         parameters = {name: value for name, value in self.__dict__.items() if not name.endswith("_")}
-        self._replace_fit(outline, {"_stream_": (summary.as_plain(), outline.single, outline.flat), "_unsolved_": parameters})
+        self._replace_fit(
+            outline,
+            {"_stream_": (summary.as_plain(), outline.single, outline.flat), "_unsolved_": parameters},
+        )
         for name in _SOLVED:
             self.__dict__.pop(name, None)
         return self
@@ -94,10 +108,15 @@ class StreamingModel(MultiOutputMixin, LinearModel):
             return None
         self._check_features(outline.columns, outline.p)
         if "_stream_" in state:
-            summary, single, flat = Summary.from_plain(state["_stream_"][0]), *state["_stream_"][1:]
+            plain, single, flat = state["_stream_"]
+            summary = Summary.from_plain(plain)
         else:
             seen = state.get("_seen_")
-            resumed = None if seen is None or self.standardize == "minmax" else from_gram(Moments(*seen[0]), seen[1], 1e7)
+            resumed = (
+                None
+                if seen is None or self.standardize == "minmax"
+                else from_gram(Moments(*seen[0]), seen[1], 1e7)
+            )
             if seen is None or resumed is None:
                 raise ValueError(
                     "partial_fit cannot go on from this fit, which kept no accurate summary of its rows. "
@@ -105,7 +124,9 @@ class StreamingModel(MultiOutputMixin, LinearModel):
                 )
             summary, single, flat = resumed, self.coef_.itemsize == 4, seen[2]
         if summary.moments.xy.shape[1] != targets:
-            raise ValueError(f"y has {targets} targets, but the earlier rows had {summary.moments.xy.shape[1]}.")
+            raise ValueError(
+                f"y has {targets} targets, but the earlier rows had {summary.moments.xy.shape[1]}."
+            )
         return summary, single, flat
 
     def __getattr__(self, name: str) -> Any:
@@ -113,10 +134,15 @@ class StreamingModel(MultiOutputMixin, LinearModel):
         state = self.__dict__
         if name in _SOLVED and (parameters := state.get("_unsolved_")) is not None:
             plain, single, flat = state["_stream_"]
-            solved, outline = copy(self), Outline(state["n_features_in_"], single, flat, self._known_columns())
+            solved, outline = (
+                copy(self),
+                Outline(state["n_features_in_"], single, flat, self._known_columns()),
+            )
             solved.__dict__.update(parameters, _unsolved_=None)
             solved._fit_summary(refuse_empty(Summary.from_plain(plain)), outline)
-            state.update({key: value for key, value in solved.__dict__.items() if key.endswith("_")}, _unsolved_=None)
+            state.update(
+                {key: value for key, value in solved.__dict__.items() if key.endswith("_")}, _unsolved_=None
+            )
         if name in state:
             return state[name]
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")

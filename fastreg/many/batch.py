@@ -41,8 +41,11 @@ def fit_batch(
     for name, other in given.items():
         if other.values.ndim not in (1, 2) or other.values.shape[-1] != n:
             raise ValueError(
-                f"X of shape {table.values.shape} has n={n} rows per fit, so {name} must have shape (k, {n}) or ({n},), "
-                f"not {other.values.shape}. Put one fit in each row of {name}; for one predictor per fit, pass X[..., None]."
+                f"X of shape {table.values.shape} has n={n} rows per fit, "
+                f"so {name} must have shape (k, {n}) or ({n},), "
+                f"not {other.values.shape}. "
+                f"Put one fit in each row of {name}; for one predictor per fit, "
+                "pass X[..., None]."
             )
         if other.values.ndim == 1:
             check_alignment(table.labels, other.labels, name)
@@ -51,7 +54,11 @@ def fit_batch(
     targets, weights = (given[name].values if name in given else None for name in ("y", "sample_weight"))
     assert targets is not None
     check_values(options, table.columns, values, targets, weights)
-    stack = Stack(values[None] if values.ndim == 2 else values, np.atleast_2d(targets), None if weights is None else np.atleast_2d(weights))
+    stack = Stack(
+        values[None] if values.ndim == 2 else values,
+        np.atleast_2d(targets),
+        None if weights is None else np.atleast_2d(weights),
+    )
     counts = {len(array) for array in stack[:3] if array is not None}
     if len(counts - {1}) > 1:
         raise ValueError(f"X, y and sample_weight hold different numbers of fits: {sorted(counts - {1})}.")
@@ -59,4 +66,6 @@ def fit_batch(
     model = model_for(stack.X, options.intercept, options.ridge, 0, origin)
     results = fit_problems(stack, max(counts), NO_INDEX, model, options.lasso)
     labels = given["y"].labels if targets.ndim == 2 and len(targets) == max(counts) else None
-    return Fits(results, options, naming_of(table, X, y), Rows(values, targets, origin, None, n), labels, None)
+    return Fits(
+        results, options, naming_of(table, X, y), Rows(values, targets, origin, None, n), labels, None
+    )

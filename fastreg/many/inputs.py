@@ -28,9 +28,14 @@ class Naming(NamedTuple):
 
 
 def read_options(fit_intercept: Any, ridge: Any, lasso: Any, missing: Any) -> Options:
-    penalties = (0.0 if value is None else parameters.number(name, value) for name, value in (("ridge", ridge), ("lasso", lasso)))
+    penalties = (
+        0.0 if value is None else parameters.number(name, value)
+        for name, value in (("ridge", ridge), ("lasso", lasso))
+    )
     refuse = parameters.choice("missing", missing, ("drop", "raise")) == "raise"
-    options = Options(parameters.flag("fit_intercept", fit_intercept), next(penalties), next(penalties), refuse)
+    options = Options(
+        parameters.flag("fit_intercept", fit_intercept), next(penalties), next(penalties), refuse
+    )
     if options.ridge and options.lasso:
         raise ValueError("Pass ridge or lasso, not both.")
     return options
@@ -46,12 +51,18 @@ def read_dense(data: Any, name: str, may_shift: bool = False) -> Table:
 
 
 def naming_of(table: Table, X: Any, *others: Any) -> Naming:
-    frames = [nw.from_native(data, allow_series=True, eager_only=True, pass_through=True) for data in (X, *others)]
+    frames = [
+        nw.from_native(data, allow_series=True, eager_only=True, pass_through=True) for data in (X, *others)
+    ]
     columns = [frames[0].name] if isinstance(frames[0], nw.Series) and frames[0].name else table.columns
-    return Naming(columns, next((f.implementation for f in frames if isinstance(f, nw.DataFrame | nw.Series)), None))
+    return Naming(
+        columns, next((f.implementation for f in frames if isinstance(f, nw.DataFrame | nw.Series)), None)
+    )
 
 
-def check_values(options: Options, columns: list[Any] | None, X: Array, y: Array, weights: Array | None) -> None:
+def check_values(
+    options: Options, columns: list[Any] | None, X: Array, y: Array, weights: Array | None
+) -> None:
     """NaN marks a missing row, in the weights too; nothing else excuses a bad weight."""
     if weights is not None and (np.fmin.reduce(weights, None) < 0 or np.fmax.reduce(weights, None) == np.inf):
         raise ValueError("sample_weight must be finite and not negative.")
@@ -74,6 +85,9 @@ def read_table(X: Any, y: Any, sample_weight: Any, options: Options) -> tuple[St
             raise ValueError(f"{name} must have shape (n,), not {values.shape}.")
         return np.broadcast_to(values.reshape(1, -1), (1, len(table.values)))
 
-    targets, weights = vector(y, "y"), None if sample_weight is None else vector(sample_weight, "sample_weight")
+    targets, weights = (
+        vector(y, "y"),
+        None if sample_weight is None else vector(sample_weight, "sample_weight"),
+    )
     check_values(options, table.columns, table.values, targets[0], None if weights is None else weights[0])
     return Stack(table.values[None], targets, weights), table

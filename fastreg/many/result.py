@@ -57,18 +57,32 @@ class Fits:
         In the shape and the row order of y. They read the input arrays, which are not copied.
     """
 
-    def __init__(self, results: Results, options: Options, naming: Naming, rows: Rows, labels: Any, title: str | None) -> None:
+    def __init__(
+        self, results: Results, options: Options, naming: Naming, rows: Rows, labels: Any, title: str | None
+    ) -> None:
         self._table, self.status = results
-        self._options, self._naming, self._rows, self._labels, self._title = options, naming, rows, labels, title
+        self._options, self._naming, self._rows, self._labels, self._title = (
+            options,
+            naming,
+            rows,
+            labels,
+            title,
+        )
         size = rows.X.shape[-1] + 1
         self._terms = slice(0 if options.intercept else 1, size)
-        self.intercept, self.coef, self.params = self._table[:, 0], self._table[:, 1:size], self._table[:, self._terms]
+        self.intercept, self.coef, self.params = (
+            self._table[:, 0],
+            self._table[:, 1:size],
+            self._table[:, self._terms],
+        )
 
     def __len__(self) -> int:
         return len(self.status)
 
     def __repr__(self) -> str:
-        counts = ", ".join(f"{count} {Status(code).name}" for code, count in enumerate(np.bincount(self.status)) if count)
+        counts = ", ".join(
+            f"{count} {Status(code).name}" for code, count in enumerate(np.bincount(self.status)) if count
+        )
         return f"<Fits: {len(self)} regressions on {self.coef.shape[1]} columns; {counts}>"
 
     @property
@@ -143,13 +157,20 @@ class Fits:
         for suffix, block in blocks.items():
             columns += [(name + suffix, values) for name, values in zip(self.names, block.T, strict=True)]
         names = np.array([status.name for status in Status])
-        columns += [("rsquared", self.rsquared), ("nobs", self.nobs), ("dropped", self.dropped), ("status", names[self.status])]
+        columns += [
+            ("rsquared", self.rsquared),
+            ("nobs", self.nobs),
+            ("dropped", self.dropped),
+            ("status", names[self.status]),
+        ]
         table: dict[str, Any] = {}
         for name, values in columns:
             while name in table:
                 name += "_"
             table[name] = values.tolist() if values.dtype == object else np.ascontiguousarray(values)
-        frame = nw.from_dict(table, backend=self._naming.backend or parameters.optional_module("pandas", "pandas")).to_native()
+        frame = nw.from_dict(
+            table, backend=self._naming.backend or parameters.optional_module("pandas", "pandas")
+        ).to_native()
         if self._title is None and self._labels is not None:
             frame.index = self._labels
         return frame

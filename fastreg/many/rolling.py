@@ -63,7 +63,9 @@ def fit_rolling(
         clock = timeline.half_lives(half_life)
         reach = np.maximum(firsts, timeline.firsts(clock, _MEMORY))
     kinds, sizes = row_kinds(stack), np.arange(1, n + 1) - firsts
-    model = model_for(stack.X, options.intercept, options.ridge, min_rows if clock is None else 0, table.origin)
+    model = model_for(
+        stack.X, options.intercept, options.ridge, min_rows if clock is None else 0, table.origin
+    )
     longest = int((sizes if clock is None else np.arange(1, n + 1) - reach).max())
     results = fit_windows(stack, reach, longest, kinds, clock, model)
     rows = order if len(order) else slice(None)
@@ -95,7 +97,9 @@ class _Timeline:
         backward = np.setdiff1d(np.flatnonzero(values[1:] < values[:-1]) + 1, self.starts)
         if len(backward):
             row = self.order[backward[0]] if len(self.order) else backward[0]
-            raise ValueError(f"times must not decrease, but row {row} is earlier than the one before it. Sort the rows.")
+            raise ValueError(
+                f"times must not decrease, but row {row} is earlier than the one before it. Sort the rows."
+            )
         return values
 
     def _of_group(self, values: Array) -> Array:
@@ -115,7 +119,9 @@ class _Timeline:
 
     def firsts(self, times: Array, span: Any) -> Array:
         firsts = np.empty(len(times), np.int64)
-        window_firsts(times, self.starts, float(span) if times.dtype.kind == "f" else int(np.ceil(span)), firsts)
+        window_firsts(
+            times, self.starts, float(span) if times.dtype.kind == "f" else int(np.ceil(span)), firsts
+        )
         return firsts
 
     def windows(self, window: Any, min_rows: int) -> tuple[Array, Array]:

@@ -42,7 +42,10 @@ def points(ax: Any, x: Array, y: Array) -> None:
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
     edges = [np.histogram_bin_edges([v.min(), v.max()], _CELLS) for v in (x, y)]
-    i, j = (np.minimum((v - e[0]) / (e[1] - e[0]), _CELLS - 1).astype(int) for v, e in zip((x, y), edges, strict=True))
+    i, j = (
+        np.minimum((v - e[0]) / (e[1] - e[0]), _CELLS - 1).astype(int)
+        for v, e in zip((x, y), edges, strict=True)
+    )
     counts = np.bincount(j * _CELLS + i, minlength=_CELLS**2).reshape(_CELLS, _CELLS)
     shades = LinearSegmentedColormap.from_list("rows", ["#9ecae1", "#08306b"])
     ax.pcolormesh(*edges, np.ma.masked_equal(counts, 0), cmap=shades, norm=LogNorm(), rasterized=True)
@@ -62,6 +65,12 @@ def outline(values: Array) -> Array:
 
 def legend(ax: Any, lines: list[Any], names: list[Any]) -> None:
     if lines:
-        box = ax.legend(lines[:_MOST_NAMES], ["line"] * len(lines[:_MOST_NAMES]), fontsize="small", loc="best")
+        box = ax.legend(
+            lines[:_MOST_NAMES],
+            ["line"] * len(lines[:_MOST_NAMES]),
+            fontsize="small",
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+        )
         for text, name in zip(box.get_texts(), names, strict=False):
             text.set_text(plain(name))  # a label that starts with "_" would be left out

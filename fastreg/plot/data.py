@@ -32,11 +32,17 @@ def features(X: Any, y: Any, ax: Any = None) -> Any:
     if len(panels) < len(names):
         raise ValueError(f"ax must hold one axes for each of the {len(names)} columns.")
     for j, (panel, name) in enumerate(zip(panels, names, strict=True)):
-        points(axes(panel, name, name_of(y, "y")), problem.X @ np.eye(len(names))[j] if hasattr(problem.X, "nnz") else problem.X[:, j], problem.Y[:, 0])
+        points(
+            axes(panel, name, name_of(y, "y")),
+            problem.X @ np.eye(len(names))[j] if hasattr(problem.X, "nnz") else problem.X[:, j],
+            problem.Y[:, 0],
+        )
     return panels
 
 
-def fitted_line(x: Any, y: Any, labels: Any = None, interval: str = "confidence", alpha: float = 0.05, ax: Any = None) -> Any:
+def fitted_line(
+    x: Any, y: Any, labels: Any = None, interval: str = "confidence", alpha: float = 0.05, ax: Any = None
+) -> Any:
     """One predictor and the target, with the least-squares line, its 1 - alpha band, and a label per point."""
     fit, across, up = ols(x, y), read(x, "x").values, read(y, "y").values.ravel()
     if across.size != len(up):
@@ -48,7 +54,15 @@ def fitted_line(x: Any, y: Any, labels: Any = None, interval: str = "confidence"
     grid = np.linspace(np.nanmin(across), np.nanmax(across), 100)
     line, lower, upper = fit.predict(grid, interval, alpha)
     ax.plot(grid, line, color="C1", label="least squares")
-    ax.fill_between(grid, lower, upper, color="C1", alpha=0.25, linewidth=0, label=f"{100 * (1 - alpha):g}% {interval} band")
+    ax.fill_between(
+        grid,
+        lower,
+        upper,
+        color="C1",
+        alpha=0.25,
+        linewidth=0,
+        label=f"{100 * (1 - alpha):g}% {interval} band",
+    )
     for label, place in zip(() if labels is None else labels, zip(across, up, strict=True), strict=False):
         ax.annotate(plain(label), place, xytext=(3, 3), textcoords="offset points", fontsize="x-small")
     ax.legend(loc="upper left" if line[-1] > line[0] else "upper right")
@@ -71,9 +85,17 @@ def residuals(fit: Any, against: Any = None, ax: Any = None) -> Any:
     `fit` is a result of `ols` or, for any model, a pair (y, y_hat).
     """
     across, errors = _errors(fit)
-    name = "fitted value" if against is None else against if isinstance(against, str) else name_of(against, "feature")
+    name = (
+        "fitted value"
+        if against is None
+        else against
+        if isinstance(against, str)
+        else name_of(against, "feature")
+    )
     if against is not None:
-        across = fit.column(against) if isinstance(fit, OLSResult) else read(against, "against").values.ravel()
+        across = (
+            fit.column(against) if isinstance(fit, OLSResult) else read(against, "against").values.ravel()
+        )
     if len(across) != len(errors):
         raise ValueError(f"against has {len(across)} values, but there are {len(errors)} residuals.")
     points(ax := axes(ax, name, "residual"), across, errors)
@@ -88,7 +110,12 @@ def residual_histogram(fit: Any, ax: Any = None) -> Any:
     ax.stairs(density, edges, fill=True, alpha=0.7)
     if spread := errors.std():
         grid = np.linspace(edges[0], edges[-1], 200)
-        ax.plot(grid, np.exp(-(((grid - errors.mean()) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi)), color="C1", label="normal")
+        ax.plot(
+            grid,
+            np.exp(-(((grid - errors.mean()) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi)),
+            color="C1",
+            label="normal",
+        )
         ax.legend(loc="upper right")
     return ax
 
@@ -98,7 +125,11 @@ def qq(fit: Any, ax: Any = None) -> Any:
     errors, ax = np.sort(_errors(fit)[1]), axes(ax, "normal quantile", "standardised residual")
     n = len(errors)
     # Even steps in the normal quantile keep every point in the tails and thin out the middle.
-    ranks = np.arange(n) if n <= 2000 else np.unique((special.ndtr(np.linspace(-7, 7, 3000)) * n).astype(int).clip(0, n - 1))
+    ranks = (
+        np.arange(n)
+        if n <= 2000
+        else np.unique((special.ndtr(np.linspace(-7, 7, 3000)) * n).astype(int).clip(0, n - 1))
+    )
     points(ax, special.ndtri((ranks + 0.5) / n), (errors[ranks] - errors.mean()) / (errors.std() or 1))
     ax.axline((0, 0), slope=1, color="C1", linewidth=1)
     return ax

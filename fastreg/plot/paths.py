@@ -33,7 +33,10 @@ def coefficient_path(path: Any, names: Any = None, ax: Any = None) -> Any:
     used = np.flatnonzero(coefs.any(axis=1))
     used = used[np.argsort((coefs[used] != 0).argmax(axis=1), kind="stable")][:_MOST_LINES]
     ax = axes(ax, "alpha", "coefficient")
-    lines = [ax.plot(alphas, coefs[j], **({} if k < 10 else {"color": "0.75", "linewidth": 0.6, "zorder": 1}))[0] for k, j in enumerate(used)]
+    lines = [
+        ax.plot(alphas, coefs[j], **({} if k < 10 else {"color": "0.75", "linewidth": 0.6, "zorder": 1}))[0]
+        for k, j in enumerate(used)
+    ]
     ax.set_xscale("log")
     if hasattr(path, "alpha_"):
         ax.axvline(path.alpha_, color="k", linestyle="--", linewidth=1)
@@ -67,7 +70,9 @@ def rolling_coefficients(fits: Any, band: bool = True, ax: Any = None) -> Any:
         shown = outline(fits.coef[:, j])
         lines += ax.plot(rows[shown], fits.coef[shown, j], linewidth=1)
         if limits is not None:
-            ax.fill_between(rows[shown], *limits[shown, j].T, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
+            ax.fill_between(
+                rows[shown], *limits[shown, j].T, color=lines[-1].get_color(), alpha=0.2, linewidth=0
+            )
     ax.tick_params(axis="x", labelrotation=30 * (rows.dtype.kind in "MO"))
     legend(ax, lines, fits.names[-p:])
     return ax

@@ -16,7 +16,9 @@ def _leverage(whitened: Array, weights: Array | None, rows: slice) -> Array:
 
 def leverages(estimate: Estimate) -> Array:
     design = estimate.rows
-    blocks = design.map_rows(lambda rows: _leverage(estimate.whiten(design.dense_rows(rows)), design.weights, rows), design.p)
+    blocks = design.map_rows(
+        lambda rows: _leverage(estimate.whiten(design.dense_rows(rows)), design.weights, rows), design.p
+    )
     return np.concatenate(blocks)
 
 
@@ -37,6 +39,8 @@ def robust_middle(estimate: Estimate, cov_type: str, clusters: Array | None) -> 
     blocks = design.map_rows(block, 2 * design.p)
     if clusters is None:
         return np.sum(blocks, axis=0) * (n / df_resid if cov_type == "HC1" else 1)
-    sums = np.array([np.bincount(clusters, np.concatenate([part[:, j] for part in blocks])) for j in range(estimate.rank)])
+    sums = np.array(
+        [np.bincount(clusters, np.concatenate([part[:, j] for part in blocks])) for j in range(estimate.rank)]
+    )
     count = sums.shape[1]
     return sums @ sums.T * (count / (count - 1) * (n - 1) / df_resid)

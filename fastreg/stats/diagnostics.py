@@ -31,7 +31,11 @@ def dependent_columns(estimate: Estimate) -> Array:
 def variance_inflation(estimate: Estimate) -> Array:
     inflation = (estimate.root**2).sum(axis=1) * estimate.moments.x_squares
     if estimate.has_constant:  # a constant among the columns centres the others
-        inflation = np.where(estimate.centred.x_squares > 0, (estimate.root**2).sum(axis=1) * estimate.centred.x_squares, inflation)
+        inflation = np.where(
+            estimate.centred.x_squares > 0,
+            (estimate.root**2).sum(axis=1) * estimate.centred.x_squares,
+            inflation,
+        )
     return np.where(dependent_columns(estimate), np.inf, inflation)
 
 

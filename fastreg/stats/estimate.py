@@ -31,7 +31,9 @@ class Estimate:
     y: Array
     rss: float
 
-    def __init__(self, centred: Moments, fit: LinearFit, intercept: bool, nobs: int, origin: Array | None) -> None:
+    def __init__(
+        self, centred: Moments, fit: LinearFit, intercept: bool, nobs: int, origin: Array | None
+    ) -> None:
         assert fit.factor is not None
         self.factor: Factor = fit.factor
         self.centred, self.moments = centred, centred if intercept else centred.about_origin()
@@ -40,13 +42,17 @@ class Estimate:
         self.root = inverse_root(fit.factor, len(self.coef))
         self.rank = self.root.shape[1] + intercept
         self.rss = float(self.moments.squares[-1] - self.coef.dot(self.moments.xy[:, 0]))
-        self.delicate = fit.factor.condition > UNREFINED_LIMIT or self.rss < _EXACT_FIT * self.moments.squares[-1]
+        self.delicate = (
+            fit.factor.condition > UNREFINED_LIMIT or self.rss < _EXACT_FIT * self.moments.squares[-1]
+        )
 
     @cached_property
     def params(self) -> Array:
         if not self.intercept:
             return self.coef
-        return np.concatenate([[self.level - (0 if self.origin is None else self.origin @ self.coef)], self.coef])
+        return np.concatenate(
+            [[self.level - (0 if self.origin is None else self.origin @ self.coef)], self.coef]
+        )
 
     @cached_property
     def to_params(self) -> Array:
@@ -55,7 +61,11 @@ class Estimate:
             return self.root
         mean = self.moments.x_mean if self.origin is None else self.moments.x_mean + self.origin
         matrix = np.zeros((len(mean) + 1, self.rank))
-        matrix[0, 0], matrix[0, 1:], matrix[1:, 1:] = self.moments.weight**-0.5, -mean.dot(self.root), self.root
+        matrix[0, 0], matrix[0, 1:], matrix[1:, 1:] = (
+            self.moments.weight**-0.5,
+            -mean.dot(self.root),
+            self.root,
+        )
         return matrix
 
     def whiten(self, block: Array) -> Array:
@@ -67,7 +77,9 @@ class Estimate:
     @property
     def rows(self) -> Design:
         if self.design is None:
-            raise ValueError("This needs the rows, which a fit on chunked data does not keep. Use predict on the chunks.")
+            raise ValueError(
+                "This needs the rows, which a fit on chunked data does not keep. Use predict on the chunks."
+            )
         return self.design
 
     @cached_property
@@ -89,7 +101,10 @@ class Estimate:
         if self.centred.weight * (along @ along) < 1 - 1e-9:
             return False
         ones = self.root @ along[:, None] * self.centred.weight
-        return self.design is None or bool(np.abs(self.design.weigh(self.design.times(ones) - 1)).max() < 1e-9 * self.design.weight / self.nobs)
+        return self.design is None or bool(
+            np.abs(self.design.weigh(self.design.times(ones) - 1)).max()
+            < 1e-9 * self.design.weight / self.nobs
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """A stored result keeps its rows as they were given, not the kernels' views of them."""
@@ -114,7 +129,9 @@ def estimate_rows(problem: Problem, intercept: bool) -> Estimate:
         estimate.design, estimate.y = design, Y[:, 0]
         if estimate.delicate:
             exact = estimate.factor.condition > PLAIN_LIMIT or not design.compiled
-            resid = doubled_residuals(design, Y, fit.coef, fit.intercept) if exact else estimate.resid[:, None]
+            resid = (
+                doubled_residuals(design, Y, fit.coef, fit.intercept) if exact else estimate.resid[:, None]
+            )
             estimate.rss = float(np.einsum("ij,ij", design.weigh(resid), resid))
     return estimate
 
@@ -137,7 +154,9 @@ def estimate_chunks(chunks: Chunks, intercept: bool, drop: bool) -> tuple[Estima
             logs = 0 if problem.weights is None else np.log(problem.weights).sum()
         return summarise_rows(problem, False), np.array([rows, len(problem.Y), logs])
 
-    summary, (rows, nobs, logs) = chunks.reduce(summarise, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]), missing=drop)
+    summary, (rows, nobs, logs) = chunks.reduce(
+        summarise, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]), missing=drop
+    )
     fit = solve_summary(refuse_empty(summary), 0.0, Options(intercept))
     estimate = Estimate(summary.with_gram(), fit, intercept, int(nobs), None)
     estimate.log_weights = logs
@@ -147,7 +166,9 @@ def estimate_chunks(chunks: Chunks, intercept: bool, drop: bool) -> tuple[Estima
         if (problem := _complete(problem, drop)) is None:
             return 0.0
         design = design_for(problem, intercept)
-        resid = doubled_residuals(design, problem.Y, coef, level + (0 if problem.origin is None else problem.origin @ coef))
+        resid = doubled_residuals(
+            design, problem.Y, coef, level + (0 if problem.origin is None else problem.origin @ coef)
+        )
         return float((design.weigh(resid) * resid).sum())
 
     if estimate.rss < _EXACT_FIT * estimate.moments.squares[-1] or estimate.factor.condition > PLAIN_LIMIT:

@@ -45,7 +45,9 @@ def ols(
     if isinstance(X, str):
         caller = sys._getframe(1)
         formula, frame = X if intercept else f"{X} - 1", y if data is None else data
-        return _from_formula(formula, frame, ChainMap(caller.f_locals, caller.f_globals), weights, cov_type, groups, drop)
+        return _from_formula(
+            formula, frame, ChainMap(caller.f_locals, caller.f_globals), weights, cov_type, groups, drop
+        )
     target = str(getattr(y, "name", None) or "y")
     if is_chunked(X):
         chunks = Chunks(X, y, weights)
@@ -59,10 +61,21 @@ def ols(
     problem = read_problem(X, y, weights, intercept, missing=drop)
     if problem.Y.shape[1] != 1:
         raise ValueError(f"ols takes one target, but y has shape {problem.Y.shape}. For many, use fit_batch.")
-    return _fit(problem, intercept, drop, Labels(problem.columns, target, index, None), cov_type, groups, slice(None), len(problem.Y))
+    return _fit(
+        problem,
+        intercept,
+        drop,
+        Labels(problem.columns, target, index, None),
+        cov_type,
+        groups,
+        slice(None),
+        len(problem.Y),
+    )
 
 
-def _from_formula(formula: str, data: Any, context: Any, weights: Any, cov_type: str, groups: Any, drop: bool) -> OLSResult:
+def _from_formula(
+    formula: str, data: Any, context: Any, weights: Any, cov_type: str, groups: Any, drop: bool
+) -> OLSResult:
     from .formulas import read_formula
 
     terms, index = read_formula(formula, data, context), data.index if hasattr(data, "iloc") else None
@@ -72,14 +85,25 @@ def _from_formula(formula: str, data: Any, context: Any, weights: Any, cov_type:
         raise ValueError("No rows are left once those with missing values are dropped.")
     weights, groups = (data[given] if isinstance(given, str) else given for given in (weights, groups))
     if weights is not None:
-        weights = read_weights(weights, Table(np.empty((terms.rows, 0)), labels=index), "weights", missing=drop)[terms.kept]
+        weights = read_weights(
+            weights, Table(np.empty((terms.rows, 0)), labels=index), "weights", missing=drop
+        )[terms.kept]
     X = terms.X if terms.names else np.zeros((len(terms.y), 1))  # "y ~ 1"
     problem = Problem(X, terms.y[:, None], weights, True, terms.names)
     labels = Labels(terms.names, terms.target, index, terms.recipe)
     return _fit(problem, terms.intercept, drop, labels, cov_type, groups, terms.kept, terms.rows)
 
 
-def _fit(problem: Problem, intercept: bool, drop: bool, labels: Labels, cov_type: str, groups: Any, kept: Any, rows: int) -> OLSResult:
+def _fit(
+    problem: Problem,
+    intercept: bool,
+    drop: bool,
+    labels: Labels,
+    cov_type: str,
+    groups: Any,
+    kept: Any,
+    rows: int,
+) -> OLSResult:
     """`problem` holds the rows `kept` of the user's `rows`."""
     estimate = None
     if problem.weights is None or not np.isnan(problem.weights).any():
@@ -88,8 +112,13 @@ def _fit(problem: Problem, intercept: bool, drop: bool, labels: Labels, cov_type
     if estimate is None:
         if not (complete := complete_rows(problem)).any():
             raise ValueError("No rows are left once those with missing values are dropped.")
-        estimate, kept = estimate_rows(take_rows(problem, complete), intercept), np.arange(rows)[kept][complete]
-    clusters = None if groups is None else _clusters(groups, Table(np.empty((rows, 0)), labels=labels.index), kept)
+        estimate, kept = (
+            estimate_rows(take_rows(problem, complete), intercept),
+            np.arange(rows)[kept][complete],
+        )
+    clusters = (
+        None if groups is None else _clusters(groups, Table(np.empty((rows, 0)), labels=labels.index), kept)
+    )
     labels = labels if labels.index is None else labels._replace(index=labels.index[kept])
     return OLSResult(estimate, labels, cov_type, clusters, rows - estimate.nobs, kept)
 

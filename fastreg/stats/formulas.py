@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -28,7 +27,9 @@ class Terms(NamedTuple):
 
 def _as_frame(data: Any) -> Any:
     if is_dask(data) or not (isinstance(data, Mapping) or hasattr(data, "columns")):
-        raise TypeError(f"A formula needs a data frame in memory, or a dict of columns, not {type(data).__name__}.")
+        raise TypeError(
+            f"A formula needs a data frame in memory, or a dict of columns, not {type(data).__name__}."
+        )
     pandas = optional_module("pandas", "formula")
     if isinstance(data, pandas.DataFrame):
         return data.reset_index(drop=True)
@@ -36,7 +37,9 @@ def _as_frame(data: Any) -> Any:
         return pandas.DataFrame({name: np.atleast_1d(column) for name, column in data.items()})
     import narwhals.stable.v2 as nw
 
-    return pandas.DataFrame({column.name: column.to_numpy() for column in nw.from_native(data, eager_only=True).iter_columns()})
+    return pandas.DataFrame(
+        {column.name: column.to_numpy() for column in nw.from_native(data, eager_only=True).iter_columns()}
+    )
 
 
 def _materialise(spec: Any, frame: Any, context: Mapping[str, Any]) -> tuple[Any, Array]:
@@ -46,9 +49,11 @@ def _materialise(spec: Any, frame: Any, context: Mapping[str, Any]) -> tuple[Any
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
             parsed = formulaic.Formula(spec) if isinstance(spec, str) else spec
-            matrices = parsed.get_model_matrix(frame, context=ChainMap({}, context, {"np": np}))
+            matrices = parsed.get_model_matrix(frame, context={"np": np, **context})
     except formulaic.errors.DataMismatchWarning as mismatch:
-        raise ValueError(f"The data holds a category that the fit never saw. {str(mismatch).partition('. They')[0]}.") from None
+        raise ValueError(
+            f"The data holds a category that the fit never saw. {str(mismatch).partition('. They')[0]}."
+        ) from None
     except formulaic.errors.FormulaicError as error:
         raise ValueError(f"The formula cannot be applied to this data: {error}") from None
     return matrices, (matrices.rhs if isinstance(spec, str) else matrices).index.to_numpy()
@@ -81,7 +86,9 @@ def read_formula(formula: str, data: Any, context: Mapping[str, Any]) -> Terms:
     frame = _as_frame(data)
     matrices, kept = _materialise(formula, frame, context)
     if matrices.lhs.shape[1] != 1 or "[" in matrices.lhs.columns[0].rpartition(")")[2]:
-        raise ValueError(f"The left side of the formula must be one numeric column, not {list(matrices.lhs.columns)}.")
+        raise ValueError(
+            f"The left side of the formula must be one numeric column, not {list(matrices.lhs.columns)}."
+        )
     spec, (X, names) = matrices.rhs.model_spec, _without_intercept(matrices.rhs)
     # Only the caller's names that the formula uses are kept; a module would not pickle.
     roots = {str(variable).partition(".")[0] for variable in spec.variables if variable.source == "context"}

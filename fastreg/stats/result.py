@@ -48,20 +48,35 @@ class OLSResult:
     """
 
     def __init__(
-        self, estimate: Estimate, labels: Labels, cov_type: str, clusters: Array | None, dropped: int, kept: Any = None
+        self,
+        estimate: Estimate,
+        labels: Labels,
+        cov_type: str,
+        clusters: Array | None,
+        dropped: int,
+        kept: Any = None,
     ) -> None:
         self._estimate, self._labels, self._clusters, self._kept = estimate, labels, clusters, kept
-        self.cov_type, self.dropped, self.nobs, self.ssr = cov_type, dropped, estimate.nobs, max(estimate.rss, 0.0)
+        self.cov_type, self.dropped, self.nobs, self.ssr = (
+            cov_type,
+            dropped,
+            estimate.nobs,
+            max(estimate.rss, 0.0),
+        )
         self.df_resid = estimate.nobs - estimate.rank
         self.scale = self.ssr / self.df_resid if self.df_resid > 0 else np.nan
         self._middle = None if cov_type == "nonrobust" else robust_middle(estimate, cov_type, clusters)
-        self._df = self.df_resid if self._middle is None else np.inf  # robust tests use the normal distribution
+        self._df = (
+            self.df_resid if self._middle is None else np.inf
+        )  # robust tests use the normal distribution
         self._terms = slice(None if labels.columns != [] else int(estimate.intercept))
 
     @property
     def names(self) -> list[str]:
         columns = self._labels.columns
-        slopes = [f"x{j}" for j in range(len(self._estimate.coef))] if columns is None else list(map(str, columns))
+        slopes = (
+            [f"x{j}" for j in range(len(self._estimate.coef))] if columns is None else list(map(str, columns))
+        )
         return ["Intercept"] * self._estimate.intercept + slopes
 
     def _by_term(self, values: Array, columns: Any = None, skip: int = 0) -> Any:
@@ -71,7 +86,11 @@ class OLSResult:
         import pandas as pd
 
         names = self.names[skip:]
-        return pd.Series(values[: len(names)], names) if values.ndim == 1 else pd.DataFrame(values, names, columns)
+        return (
+            pd.Series(values[: len(names)], names)
+            if values.ndim == 1
+            else pd.DataFrame(values, names, columns)
+        )
 
     def _by_row(self, values: Array) -> Any:
         if self._labels.index is None:
@@ -101,7 +120,9 @@ class OLSResult:
 
     @property
     def pvalues(self) -> Any:
-        return self._by_term(inference.p_values(inference.t_values(self._estimate.params, self._errors), self._df))
+        return self._by_term(
+            inference.p_values(inference.t_values(self._estimate.params, self._errors), self._df)
+        )
 
     def conf_int(self, alpha: float = 0.05) -> Any:
         """The lower and the upper 1 - alpha confidence limit of each term."""
@@ -109,7 +130,9 @@ class OLSResult:
 
     def cov_params(self) -> Any:
         matrix = self._estimate.to_params
-        covariance = matrix @ matrix.T * self.scale if self._middle is None else matrix @ self._middle @ matrix.T
+        covariance = (
+            matrix @ matrix.T * self.scale if self._middle is None else matrix @ self._middle @ matrix.T
+        )
         return self._by_term(covariance[:, self._terms], self.names)
 
     @property
@@ -136,7 +159,10 @@ class OLSResult:
         estimate = self._estimate
         if self._middle is None or not self.df_model:
             return (self._tss - self.ssr) / (self.df_model or np.nan) / np.float64(self.scale)
-        effects, middle = estimate.root.T @ estimate.moments.xy[:, 0], self._middle[estimate.intercept :, estimate.intercept :]
+        effects, middle = (
+            estimate.root.T @ estimate.moments.xy[:, 0],
+            self._middle[estimate.intercept :, estimate.intercept :],
+        )
         if estimate.has_constant and not estimate.intercept:
             others = np.linalg.svd((estimate.root.T @ estimate.centred.x_mean)[None])[2][1:]
             effects, middle = others @ effects, others @ middle @ others.T
@@ -145,7 +171,9 @@ class OLSResult:
 
     @property
     def f_pvalue(self) -> float:
-        return special.fdtrc(self.df_model, self.df_resid if self._clusters is None else self._clusters.max(), self.fvalue)
+        return special.fdtrc(
+            self.df_model, self.df_resid if self._clusters is None else self._clusters.max(), self.fvalue
+        )
 
     @property
     @inference.quietly
@@ -188,7 +216,9 @@ class OLSResult:
     @property
     def collinear(self) -> list[str]:
         flags = diagnostics.dependent_columns(self._estimate)
-        return [name for name, flag in zip(self.names[self._estimate.intercept :], flags, strict=False) if flag]
+        return [
+            name for name, flag in zip(self.names[self._estimate.intercept :], flags, strict=False) if flag
+        ]
 
     def column(self, term: Any) -> Array:
         """The values of a term, by name; or the given values, one per input row, without the dropped rows."""
@@ -198,7 +228,9 @@ class OLSResult:
             return values[self._kept] if len(values) == self.nobs + self.dropped else values
         j = slopes.index(parameters.choice("term", term, slopes))
         values = estimate.rows.X[:, [j]]
-        return np.ravel(values.toarray() if is_sparse(values) else values) + (0 if estimate.origin is None else estimate.origin[j])
+        return np.ravel(values.toarray() if is_sparse(values) else values) + (
+            0 if estimate.origin is None else estimate.origin[j]
+        )
 
     def jarque_bera(self) -> Test:
         """Tests that the weighted residuals are normal."""
@@ -222,7 +254,9 @@ class OLSResult:
             raise ValueError(f"X has {table.values.shape[1]} columns, but the fit had {len(estimate.coef)}.")
         return table.values if estimate.origin is None else table.values - estimate.origin
 
-    def predict(self, data: Any, interval: str | None = None, alpha: float = 0.05, weights: Any = None) -> Any:
+    def predict(
+        self, data: Any, interval: str | None = None, alpha: float = 0.05, weights: Any = None
+    ) -> Any:
         """The fitted value for each row of new data; NaN where it has a missing value.
 
         With `interval` "confidence" (for the mean) or "prediction" (for a new observation, of the
@@ -236,9 +270,13 @@ class OLSResult:
         if interval is None:
             return fit
         whitened = estimate.whiten(X.toarray() if is_sparse(X) else X)  # type: ignore[attr-defined]
-        variance = np.einsum("ij,ij->i", whitened * self.scale if self._middle is None else whitened @ self._middle, whitened)
+        variance = np.einsum(
+            "ij,ij->i", whitened * self.scale if self._middle is None else whitened @ self._middle, whitened
+        )
         if interval == "prediction":
-            variance += self.scale / (1 if weights is None else read_weights(weights, read(fit, "X"), "weights"))
+            variance += self.scale / (
+                1 if weights is None else read_weights(weights, read(fit, "X"), "weights")
+            )
         return Prediction(fit, *inference.interval(fit, np.sqrt(variance), self._df, alpha).T)
 
     def summary(self, alpha: float = 0.05) -> Any:
@@ -248,4 +286,5 @@ class OLSResult:
         return build_report(self, self._labels.target, self._estimate.design is not None, alpha)
 
     def __repr__(self) -> str:
-        return f"<OLSResult: {self._labels.target} on {len(self.names)} terms, {self.nobs} rows, R² {self.rsquared:.4f}>"
+        size = f"{len(self.names)} terms, {self.nobs} rows"
+        return f"<OLSResult: {self._labels.target} on {size}, R² {self.rsquared:.4f}>"
