@@ -280,3 +280,9 @@ HOLED = np.where(np.arange(10) == 4, np.nan, y)
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_groups_in_frames():
+    labels = pd.Categorical(["low", "high"] * 5, ["low", "high"], ordered=True)
+    assert fit_groups(X, y, labels).labels.tolist() == ["low", "high"]
+    assert fit_rolling(X, y, groups=labels).to_frame()["group"].tolist() == list(labels)

@@ -226,3 +226,45 @@ def test_evaluate():
     )
     with pytest.raises(ValueError, match="y has 31 rows but y_hat has 30"):
         evaluate(y, y_hat[1:])
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda d: d.convert_dtypes(),
+        lambda d: d.convert_dtypes(dtype_backend="pyarrow"),
+        lambda d: d.astype({"a": object, "kind": pd.CategoricalDtype(list("zuvw"))}),
+        lambda d: pl.from_pandas(d).cast({"kind": pl.Enum(list("zuvw"))}),
+    ],
+)
+def test_formulas_on_columns_as_people_hold_them(table, hold):
+    table["flag"] = (table["w"] > 2).astype("boolean").mask(table.index == 21)
+    plain = table.astype({"flag": float}).dropna()
+    fit, want = (
+        ols("y ~ kind + a + flag + center(b)", hold(table)),
+        smf.ols("y ~ kind + a + flag + center(b)", plain).fit(),
+    )
+    assert fit.names == list(want.params.index)
+    assert_same(fit, want)
+    close(fit.predict(hold(table[4:9])), want.predict(plain[1:6]).to_numpy())
+    with pytest.raises(ValueError, match="never saw"):
+        fit.predict(plain.assign(kind="z"))
+
+
+def test_a_category_that_is_a_number_stays_a_category(table):
+    fit = ols("`y [kg]` ~ w", table.astype({"w": "category"}).rename(columns={"y": "y [kg]"}))
+    close(fit.predict({"w": [1, 2, 3, 4]}), table.groupby("w")["y"].mean().to_numpy())
+    with pytest.raises(ValueError, match="never saw"):
+        fit.predict({"w": [9]})
+    with pytest.raises(ValueError, match="rename"):
+        ols("y ~ Intercept", table.rename(columns={"a": "Intercept"}))
+
+
+def test_a_dropped_row_needs_no_cluster(table):
+    assert_same(
+        *(
+            ols("y ~ a + kind", d, cov_type="cluster", groups="kind")
+            for d in (table, table.dropna(subset="kind"))
+        ),
+        "params nobs",
+    )

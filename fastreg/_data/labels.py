@@ -29,8 +29,8 @@ class Groups(NamedTuple):
 def _column(data: Any, name: str, rows: Table) -> Any:
     """A narwhals series or a 1-D array, with one value for each row."""
     column = nw.from_native(data, series_only=True, pass_through=True)
-    if nw.dependencies.is_pandas_index(data):
-        column, rows = nw.from_native(data.to_series(), series_only=True), rows._replace(labels=None)
+    if (pandas := nw.dependencies.get_pandas()) and isinstance(data, pandas.Index | pandas.Categorical):
+        column, rows = nw.from_native(pandas.Series(data), series_only=True), rows._replace(labels=None)
     if isinstance(column, nw.Series):
         check_alignment(rows.labels, nw.maybe_get_index(column), name)
         missing = column.null_count()

@@ -18,8 +18,8 @@ from .factor import cholesky
 from .linear_fit import LinearFit
 from .moments import Moments
 from .resources import require_memory
+from .screened_path import Screen, solve_path
 from .subproblem import Constraints, Path, Stopping, column_facts, on_gram, solve_targets
-from .working_set import Screen, solve_path
 
 _KERNEL_TARGETS = 8  # fewer do not pay for a parallel kernel
 

@@ -34,4 +34,11 @@ def fit_groups(
     model = model_for(stack.X, options.intercept, options.ridge, 0, table.origin)
     results = fit_problems(stack._replace(order=order), len(sizes), starts, model, options.lasso)
     rows = Rows(table.values, stack.y[0], table.origin, grouping.codes, sizes)
-    return Fits(results, options, naming_of(table, X, y, groups), rows, grouping.labels, grouping.name)
+    return Fits(
+        results,
+        options,
+        naming_of(table, X, y, groups),
+        rows,
+        grouping.labels,
+        (grouping.name, grouping.labels, slice(None)),
+    )

@@ -58,16 +58,18 @@ class Fits:
     """
 
     def __init__(
-        self, results: Results, options: Options, naming: Naming, rows: Rows, labels: Any, title: str | None
+        self,
+        results: Results,
+        options: Options,
+        naming: Naming,
+        rows: Rows,
+        labels: Any,
+        key: tuple[str, Array, Any] | None,
     ) -> None:
+        """`key` names the groups, and gives their labels and which of them each fit has."""
         self._table, self.status = results
-        self._options, self._naming, self._rows, self._labels, self._title = (
-            options,
-            naming,
-            rows,
-            labels,
-            title,
-        )
+        self._options, self._naming, self._rows = options, naming, rows
+        self._labels, self._key = labels, key
         size = rows.X.shape[-1] + 1
         self._terms = slice(0 if options.intercept else 1, size)
         self.intercept, self.coef, self.params = (
@@ -153,7 +155,7 @@ class Fits:
         blocks = {"": self.params}
         if not (self._options.ridge or self._options.lasso):
             blocks |= {"_se": self.bse, "_p": self.pvalues}
-        columns = [] if self._title is None else [(self._title, self.labels)]
+        columns = [] if self._key is None else [(self._key[0], self._key[1][self._key[2]])]
         for suffix, block in blocks.items():
             columns += [(name + suffix, values) for name, values in zip(self.names, block.T, strict=True)]
         names = np.array([status.name for status in Status])
@@ -171,6 +173,6 @@ class Fits:
         frame = nw.from_dict(
             table, backend=self._naming.backend or parameters.optional_module("pandas", "pandas")
         ).to_native()
-        if self._title is None and self._labels is not None:
+        if hasattr(self._labels, "equals"):  # a pandas index
             frame.index = self._labels
         return frame

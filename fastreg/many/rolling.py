@@ -52,10 +52,11 @@ def fit_rolling(
     stack, table = read_table(X, y, sample_weight, options)
     n, terms = len(table.values), table.values.shape[1] + options.intercept
     min_rows = terms + 1 if min_rows is None else parameters.count("min_rows", min_rows)
-    order, starts = NO_INDEX, np.array([0, n])
+    order, starts, key = NO_INDEX, np.array([0, n]), None
     if groups is not None:
         grouping = read_groups(groups, table)
         order, starts = sort_rows(grouping.codes, grouping.sizes())
+        key = grouping.name, grouping.labels, grouping.codes
     timeline = _Timeline(times, table, order, starts)
     firsts, filling = timeline.windows(window, min_rows)
     stack, clock, reach = stack._replace(order=order), None, firsts
@@ -77,7 +78,7 @@ def fit_rolling(
     if len(order):
         sizes[order] = sizes.copy()
     data = Rows(table.values, stack.y[0], table.origin, slice(None), sizes)
-    return Fits(results, options, naming_of(table, X, y), data, table.labels, None)
+    return Fits(results, options, naming_of(table, X, y), data, table.labels, key)
 
 
 def _blank(results: Any, rows: Array, status: int) -> None:

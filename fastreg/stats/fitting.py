@@ -12,7 +12,7 @@ import numpy as np
 from .._data import parameters
 from .._data.arrays import Array, NotFinite, Table, read
 from .._data.chunks import Chunks, is_chunked
-from .._data.problem import Problem, complete_rows, read_problem, read_weights, take_rows
+from .._data.problem import Problem, check_alignment, complete_rows, read_problem, read_weights, take_rows
 from .covariance import COV_TYPES
 from .estimate import estimate_chunks, estimate_rows
 from .result import Labels, OLSResult
@@ -126,8 +126,11 @@ def _fit(
 def _clusters(groups: Any, rows: Table, kept: Any) -> Array:
     from .._data.labels import read_groups
 
-    codes = read_groups(groups, rows).codes[kept]
-    codes = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+    if not isinstance(kept, slice) and len(kept) < len(rows.values) == len(groups):
+        # A dropped row may lack its label too.
+        check_alignment(rows.labels, groups.index if hasattr(groups, "iloc") else None, "groups")
+        groups, rows = np.asarray(groups)[kept], Table(rows.values[kept])
+    codes = read_groups(groups, rows).codes
     if not codes.any():
         raise ValueError("groups must hold at least two clusters.")
     return codes

@@ -226,7 +226,7 @@ class OLSResult:
         if not isinstance(term, str):
             values = read(term, "against").values.ravel()
             return values[self._kept] if len(values) == self.nobs + self.dropped else values
-        j = slopes.index(parameters.choice("term", term, slopes))
+        j = slopes.index(parameters.choice("against", term, slopes))
         values = estimate.rows.X[:, [j]]
         return np.ravel(values.toarray() if is_sparse(values) else values) + (
             0 if estimate.origin is None else estimate.origin[j]
