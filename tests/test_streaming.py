@@ -216,3 +216,12 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
         trigger.touch()
         assert_same(Lasso(0.01).fit(features, data["y"]), Lasso(0.01).fit(X, y))
     assert not trigger.exists()
+
+
+def test_parquet_partitions_stay_paired_when_few_columns_are_read(tmp_path):
+    X, y = regression(400, 30)
+    dd.from_pandas(frame(X, y, 1.0), 8).to_parquet(tmp_path)
+    data = dd.read_parquet(tmp_path)
+    for columns in 2, 30:
+        lazy = data[[f"x{j}" for j in range(columns)]], data["y"]
+        assert_same(LassoCV(alphas=4).fit(*lazy), LassoCV(alphas=4).fit(X[:, :columns], y), 1e-6)

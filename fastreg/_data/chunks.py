@@ -40,7 +40,8 @@ def _is_frame(data: Any) -> bool:
 
 def _parts(data: Any) -> list[Any]:
     if _is_frame(data):
-        return data.to_delayed()
+        # The full optimiser joins partitions by how many columns are read, so X and y would not match.
+        return data.simplify().to_delayed(optimize_graph=False)
     return list(
         (data.rechunk({1: -1}) if data.ndim == 2 and data.numblocks[1] > 1 else data).to_delayed().ravel()
     )
@@ -53,8 +54,6 @@ def _known_sizes(data: Any) -> list[int] | None:
 def _count_rows(data: Any) -> list[int]:
     import dask
 
-    if _is_frame(data):
-        return data.map_partitions(len).compute().tolist()
     return list(dask.compute(*(dask.delayed(len)(part) for part in _parts(data))))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,11 +38,22 @@ class Scratch(NamedTuple):
     queues: NDArray[np.int64]  # for prefetching
 
 
+_kept = threading.local()
+
+
+def _reused(shape: tuple[int, ...], dtype: np.dtype) -> NDArray[Any]:
+    """The calling thread's own buffer, of about a megabyte per core: fresh pages cost more than a small product."""
+    size, buffer = math.prod(shape), getattr(_kept, dtype.name, ())
+    if len(buffer) < size:
+        setattr(_kept, dtype.name, buffer := aligned_zeros((size,), dtype))
+    return np.reshape(buffer[:size], shape)
+
+
 def allocate_scratch(threads: int, rows: int, panels: int, dtype: Any) -> Scratch:
     lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
     longest = max(rows, panels * lanes) + 16
     return Scratch(
-        aligned_zeros((threads, panels, rows + _SPARE_ROWS, lanes), dtype),
+        _reused((threads, panels, rows + _SPARE_ROWS, lanes), np.dtype(dtype)),
         np.empty((threads, 2, longest), np.int64),
         np.empty((threads, 4, longest)),
         np.empty((threads, rows * panels * lanes // 8 + 2 * longest), np.int64),

@@ -77,7 +77,7 @@ def _next_batch(alphas: Array, level: float, floor: float, pace: Pace, support: 
 
     Such stops keep the working set close to the support.
     """
-    jump = min(pace.jump, 0.35) if support < _FEWEST_ADDED // 2 else pace.jump
+    jump = min(pace.jump, 0.25) if support < _FEWEST_ADDED // 2 else pace.jump
     if alphas[0] < 0.8 * jump * level and level > floor:
         ratio = max(alphas[0], floor / 2) / level
         return np.array([level * ratio ** (1 / max(2, np.ceil(np.log(ratio) / np.log(jump) - 0.3)))]), True
@@ -108,7 +108,7 @@ def solve_path(
         slopes = chosen.slopes(chosen.solve(alphas[:1], stopping).coefs)
     # The alpha that the current coefficients belong to.
     level = max(alphas[0], screen.largest_alpha(slopes[0]) if start is None else 0)
-    floor, done, pace = 1e-5 * level, 0, _pace(design, len(alphas) > 1)
+    floor, done, repeats, pace = 1e-5 * level, 0, 0, _pace(design, len(alphas) > 1)
     batch, rough = _next_batch(alphas, level, floor, pace, 0)
     scores = screen.scan(slopes, np.array([level]), batch[-1], chosen.columns)[0]
     while True:
@@ -123,7 +123,11 @@ def solve_path(
             slopes, batch, following[0][-1] if len(batch) > 1 else level, chosen.columns
         )
         if rough:
-            batch, rough = following
+            missing = np.count_nonzero(scores > 1) - np.count_nonzero(scores[chosen.columns] > 1)
+            # A precise solve is wasted while many columns are still to come.
+            many = missing > max(_FEWEST_ADDED, chosen.support / 10) and not design.sparse
+            repeats = repeats + 1 if many and level == alphas[done] and repeats < 2 else 0
+            batch, rough = (batch, True) if repeats else following
             continue
         here = slice(done, done + len(batch))
         path.report[:, SWEEPS] += report[here, SWEEPS]

@@ -82,7 +82,8 @@ class SparseDesign(Design):
         return self.X.tocsr()
 
     def raw_moments(self, Y: Array, full: bool, single: bool) -> Moments:
-        y = NumpyDesign(Y, self.weights, True).raw_moments(Y[:, :0], False, False)
+        with self.quiet_blas():
+            y = NumpyDesign(Y, self.weights, True).raw_moments(Y[:, :0], False, False)
         weighted = self.weigh(Y - y.mean - y.mean_error)
         sums, raw, first = self._sums(weighted[:, 0] if Y.shape[1] else np.zeros(self.n))
         offset = sums / self.weight

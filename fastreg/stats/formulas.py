@@ -45,7 +45,7 @@ def _as_frame(data: Any) -> Any:
 def _plain_column(series: Any, pandas: Any) -> Any:
     values, dtype = series.to_numpy(), series.dtype
     if dtype in (nw.Categorical, nw.Enum):
-        declared = getattr(getattr(series.to_native(), "dtype", None), "categories", None)
+        declared: Any = getattr(getattr(series.to_native(), "dtype", None), "categories", None)
         return pandas.Categorical(
             values, list(declared) if dtype == nw.Enum or series.implementation.is_pandas() else None
         )
