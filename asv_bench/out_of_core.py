@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -36,9 +37,10 @@ def timed(name, call, files):
     )
 
 
-def lstsq(X, y):
-    X, y = (data.to_dask_array(lengths=[ROWS] * data.npartitions) for data in (X, y))
-    return da.linalg.lstsq(X, y)[0].compute()
+def as_array(files, columns):
+    """The files as a Dask array with known chunks, which is what lstsq needs."""
+    read = dask.delayed(lambda path: pd.read_parquet(path, columns=columns).to_numpy())
+    return da.concatenate([da.from_delayed(read(path), (ROWS, len(columns)), float) for path in files])
 
 
 def main(folder, gigabytes="8.2"):
@@ -63,7 +65,8 @@ def main(folder, gigabytes="8.2"):
         timed("LassoCV", lambda X, y: fastreg.LassoCV().fit(X, y).coef_, files)
         peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
         print(f"peak memory of a worker: {max(peaks.values()):.2f} GiB", flush=True)
-        timed("dask.array.linalg.lstsq", lstsq, tenth)
+        X, y = as_array(tenth, [f"x{j}" for j in range(COLUMNS)]), as_array(tenth, ["y"])[:, 0]
+        timed("dask.array.linalg.lstsq", lambda *_: da.linalg.lstsq(X, y)[0].compute(), tenth)
 
 
 if __name__ == "__main__":

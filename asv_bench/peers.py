@@ -53,14 +53,15 @@ def path_call(who, module, X, y, grid, tol):
 
         r, to_r = module.r, numpy2ri.py2rpy
         if hasattr(X, "nnz"):
-            held = r("Matrix::sparseMatrix")(
+            build = r("function(i, p, x, dims) Matrix::sparseMatrix(i=c(i), p=c(p), x=c(x), dims=c(dims))")
+            held = build(
                 i=to_r(X.indices + 1), p=to_r(X.indptr), x=to_r(X.data), dims=to_r(np.array(X.shape))
             )
         else:
             held = to_r(X)
         fit = r(
-            "function(X, y, a, t) as.matrix(glmnet::glmnet(X, y, lambda=a,"
-            " standardize=FALSE, control=list(thresh=t))$beta)"
+            "function(X, y, a, t) as.matrix(glmnet::glmnet(X, c(y), lambda=c(a),"
+            " standardize=FALSE, control=list(thresh=t, maxit=1e7))$beta)"
         )
         return lambda: np.asarray(fit(held, to_r(y), to_r(steps.copy()), tol))[:, -len(grid) :]
     options = {} if who == "fastreg" else {"tol": tol, "max_iter": 100 if who == "celer" else 10**5}

@@ -83,7 +83,7 @@ def _reduction(
 
         def line_groups(origin: Pointer, lines: Any, elements: Any) -> Any:
             (axis, first, count), start = lines, origin + elements[1]
-            for size, begin, end in ((4, 0, count & -4), (1, count & -4, count)):
+            for size, begin, end in ((4, 0, count & -4), (2, count & -4, count & -2), (1, count & -2, count)):
                 with code.loop(begin, end, size) as i:
                     yield [(i + k, start.moved(_offset(code, axis, first + i + k))) for k in range(size)]
 

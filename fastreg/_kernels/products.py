@@ -167,7 +167,12 @@ def _run(
     ]
     work = n * (a_width * b_width * itemsize / (16 if symmetric else 8) + 8 * (a_width + b_width))
     # Each chunk has its own result, so chunks must be long beside it.
-    wanted = min(-(-64 // len(corners)), n * (a_width + b_width) // (8 * a_width * b_width), int(work / 1e6))
+    wanted = min(
+        -(-64 // len(corners)),
+        n * (a_width + b_width) // (8 * a_width * b_width),
+        int(work / 1e6),
+        max(2, 2**22 // (a_width * b_width)),
+    )
     chunk = round_up(-(-n // (1 << max(1, wanted).bit_length() - 1)), 4)
     chunks, threads = -(-n // chunk), thread_count(work)
     plan = Plan(np.array(corners), a_block, b_block, chunk, depth, a_width, b_width, symmetric)

@@ -25,7 +25,7 @@ class _ColumnCache:
     def __init__(self, x: View) -> None:
         (n, p), rows, itemsize = x.shape, x.operand.rows, x.operand.itemsize
         self.x, self.slots, self.used = x, np.full(p, -1), 0
-        self.room = 0 if rows.step == itemsize else p * itemsize // 64  # an eighth of X
+        self.room = 0 if rows.step == itemsize else p * itemsize // 24  # a third of X
         self.copies = np.empty((0, n))
 
     def view(self, columns: Array) -> View:
@@ -37,7 +37,7 @@ class _ColumnCache:
                 self.slots[:], self.used, missing = -1, 0, np.sort(columns)
             grown = np.empty(
                 (
-                    min(self.room, max(2**19 // self.x.shape[0], 4 * (self.used + len(missing)))),
+                    min(self.room, max(2**19 // self.x.shape[0], 2 * (self.used + len(missing)))),
                     self.x.shape[0],
                 )
             )
