@@ -76,10 +76,6 @@ class DenseDesign(Design):
         return None if self.weights is None else np.sqrt(self.weights * (self.n / self.weight))
 
     @cached_property
-    def _all_weights(self) -> Array:
-        return np.ones(self.n) if self.weights is None else self.weights
-
-    @cached_property
     def _cache(self) -> _ColumnCache:
         return _ColumnCache(self._view)
 

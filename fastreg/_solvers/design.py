@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -101,6 +102,10 @@ class Design(ABC):
     def rows_times(self, rows: Any, B: Array, columns: Array) -> Array:
         """`times`, for some rows."""
         return self.times(B, columns)[rows]
+
+    @cached_property
+    def _all_weights(self) -> Array:
+        return np.ones(self.n) if self.weights is None else self.weights
 
     def weigh(self, R: Array) -> Array:
         return R if self.weights is None else R * self.weights[:, None]

@@ -60,10 +60,6 @@ class SparseDesign(Design):
     def stored_centre(self) -> Array:
         return self.centre - self.base
 
-    @property
-    def _all_weights(self) -> Array:
-        return np.ones(self.n) if self.weights is None else self.weights
-
     def _sums(self, weighted_y: Array) -> Array:
         return kernels.line_sums(
             self.by_column, NO_VALUES if self.weights is None else self.weights, weighted_y
@@ -71,6 +67,7 @@ class SparseDesign(Design):
 
     def reweighted(self, weights: Array | None) -> Self:
         other = copy(self)
+        vars(other).pop("_all_weights", None)
         Design.__init__(other, self.X, weights, self.intercept, self.columns)
         return other
 

@@ -75,6 +75,9 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def _no_intercept(self, coef: Array) -> Any:
         return 0.0
 
+    def _known_columns(self) -> list[Any] | None:
+        return list(self.__dict__.get("feature_names_in_", ())) or None
+
     def _check_features(self, columns: list[Any] | None, count: int) -> None:
         known, names = getattr(self, "feature_names_in_", None), feature_names(columns)
         kind = type(self).__name__

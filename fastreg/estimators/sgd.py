@@ -143,7 +143,7 @@ class SGDRegressor(LinearModel):
         if seen:
             self._check_features(problem.columns, problem.X.shape[1])
             start = Position(seen["coef"], seen["total"], self.t_)
-            problem = problem._replace(columns=list(getattr(self, "feature_names_in_", ())) or None)
+            problem = problem._replace(columns=self._known_columns())
         if hasattr(self, "coef_"):
             published = np.append(self._dense_coef(), getattr(self, "intercept_", self.coef_.dtype.type(0)))
             if not np.array_equal(published, start.averaged(settings.average_from).astype(published.dtype)):

@@ -99,9 +99,6 @@ class StreamingModel(MultiOutputMixin, LinearModel):
             self.__dict__.pop(name, None)
         return self
 
-    def _known_columns(self) -> list[Any] | None:
-        return list(self.__dict__.get("feature_names_in_", ())) or None
-
     def _earlier_rows(self, outline: Outline, targets: int) -> tuple[Summary, bool, bool] | None:
         state = self.__dict__
         if "n_features_in_" not in state:
