@@ -25,6 +25,11 @@ def warmup() -> None:
         fastreg.SGDRegressor(max_iter=1, tol=None).fit(X, y)
         for form in ("gram", "samples") if X.shape[1] <= 100 else ():
             fastreg.gradient_descent(X, y, 1, 1e-3, form=form)
+    square = rng.standard_normal((1500, 1500))
+    for X in square, square[:300]:
+        fastreg.Lasso(0.01).fit(X, X[:, :300].sum(axis=1) / 10)
+    fastreg.enet_path(wide, wide[:, 0], l1_ratio=1e-3, alphas=30, eps=1e-2)
+    fastreg.Lasso(1e-3).fit(scattered, scattered @ rng.standard_normal(2000))
     fastreg.gradient_descent(tall[:10], tall[:10, 0], 1, 1e-3, form="samples")
     fastreg.Lasso().fit(tall, tall[:, :10])
     X, labels = np.tile(tall[:, :2], (5, 1)), np.arange(20_000) % 7 * 0.5

@@ -225,3 +225,50 @@ def test_bad_parameters_are_named(options):
 def test_paths_refuse_many_targets():
     with pytest.raises(ValueError, match="multi-task"):
         lasso_path(*regression(10, 3, targets=2))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    ("shape", "rho", "l1_ratio", "twist"),
+    [
+        ((1501, 1400), 0.3, 1, None), ((1501, 1400), 0.98, 0.3, "weights"), ((1003, 2500), 0.6, 1, "float32"),
+        ((1003, 2500), 0.6, 1, "bounds"), ((301, 7500), 0.6, 1, "weights"), ((1501, 1400), 0.6, 1, "tiny"),
+        ((1501, 1400), 0.6, 1, "twins"), ((1501, 1400), 0.6, 1, "warm"),
+    ],
+)  # fmt: skip
+def test_low_precision_steps_cost_no_accuracy(shape, rho, l1_ratio, twist, order):
+    X, y = regression(*shape, rho=rho)
+    X = np.array(X * (1e-25 if twist == "tiny" else 1), "f4" if twist == "float32" else "f8", order=order)
+    if twist == "twins":
+        X[:, 700:] = X[:, :700] * (1 + 1e-7 * np.random.default_rng(0).standard_normal((len(X), 700)))
+    weights = np.arange(len(y)) % 3 if twist == "weights" else None
+    bounds = (-0.05, np.r_[-0.01, np.full(shape[1] - 1, np.inf)]) if twist == "bounds" else (-np.inf, np.inf)
+    alpha = 0.01 * largest_alpha(X, y)
+    model = ElasticNet(2 * alpha, l1_ratio=l1_ratio, bounds=bounds, warm_start=twist == "warm")
+    model.fit(X, y, weights).set_params(alpha=alpha).fit(X, y, weights)
+    solution = model.coef_.astype(float), float(model.intercept_), alpha
+    ones = np.ones(shape[1])
+    violation = kkt_violation(X.astype(float), y, *solution, l1_ratio, weights, ones, ones, bounds)
+    assert violation < (1e-3 if twist == "float32" else 1e-4)
+
+
+@pytest.mark.parametrize("count", [2, 7, 29])
+@pytest.mark.parametrize("hold", [sparse.csc_array, lambda X: X.toarray()])
+def test_alphas_solved_side_by_side_match_those_solved_alone(count, hold):
+    X, y = sparse_regression(60, 9000, 0.05)
+    alphas = largest_alpha(X, y) * np.geomspace(30, 10, count)
+    coefs = enet_path(hold(X), y, alphas=alphas, l1_ratio=0.002, fit_intercept=True)[1]
+    assert np.count_nonzero(coefs[:, -1]) > 1000
+    for k in 0, count // 2, -1:
+        close(coefs[:, k], ElasticNet(alphas[k], l1_ratio=0.002).fit(X, y).coef_, 1e-4)
+
+
+def test_many_sparse_columns_take_a_few_vectors():
+    X, y = sparse_regression(2000, 500_000, 2e-4)
+    model, X = Lasso(0.6 * largest_alpha(X, y)), X.tocsc()
+    model.fit(X, y)
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6 * model.coef_.nbytes

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .lanes import anywhere, choose, clip, highest, larger, numbers_at
 from .lasso_newton import Factor, solve_exactly
 from .lasso_points import CURRENT, GUESS, copy_point, extrapolate, predict, refresh
 from .lasso_table import (
@@ -23,7 +24,9 @@ from .lasso_table import (
     L1,
     L2,
     LOW,
+    PRIMED,
     RESUMING,
+    SCRATCH,
     SLOPE,
     TARGET,
     TOTAL,
@@ -35,7 +38,7 @@ from .lasso_table import (
     slope,
 )  # fmt: skip
 from .launch import Threaded
-from .pointers import at, clip, copy, larger
+from .pointers import at, copy
 from .policy import helper, kernel
 
 RELATIVE_GAP = 9e-7
@@ -57,19 +60,20 @@ def _sweep(store: Any, w: Work, alpha: float, skip_factor: bool) -> tuple[float,
     largest, flips, work = 0.0, 0.0, 4.0 * w.width
     for j in range(w.width):
         old, threshold = w.coef[j], alpha * w.l1[j]
-        if ((old == 0) & (abs(w.slope[j]) < 0.9 * threshold)) | (skip_factor & (w.in_factor[j] != 0)):
+        may_move = anywhere((old != 0) | (abs(w.slope[j]) >= 0.9 * threshold))
+        if ~may_move | (skip_factor & (w.in_factor[j] != 0)):
             continue
         pull, curvature = slope(store, w, j) + w.curvature[j] * old, w.curvature[j] + alpha * w.l2[j]
         shrunk = pull - clip(pull, -threshold, threshold)
-        new = clip(shrunk / larger(curvature, 1e-300), w.low[j], w.high[j])
-        if new != old:
+        new = clip(shrunk * (1 / larger(curvature, 1e-300)), w.low[j], w.high[j])
+        if anywhere(new != old):
             w.coef[j] = new
             work += move(store, w.state, w.length, j, new - old)
-            largest = larger(largest, abs(new - old) * curvature / threshold if threshold > 0 else 0.0)
-            flips += new * old <= 0
+            largest = larger(largest, choose(threshold > 0, abs(new - old) * curvature / threshold, 0.0))
+            flips += anywhere(new * old <= 0)
     w.memo[WORK] += work
     w.memo[CREDIT] += work
-    return largest, flips
+    return highest(largest), flips
 
 
 @helper
@@ -90,53 +94,57 @@ def _assess(store: Any, w: Work, alpha: float, tolerance: float) -> tuple[float,
     for j in range(w.width):
         coef, threshold, unit = w.coef[j], alpha * w.l1[j], math.sqrt(w.curvature[j]) * size
         w.slope[j] = pull = slope(store, w, j) - alpha * w.l2[j] * coef
-        up = pull - (threshold if coef >= 0 else -threshold) if coef < w.high[j] else 0.0
-        down = -pull - (threshold if coef <= 0 else -threshold) if coef > w.low[j] else 0.0
-        violation = larger(up, down)
-        if violation > ROUNDING * (unit + abs(pull)):
-            exact = False
-            stationary &= violation <= (
-                _RELATIVE_VIOLATION * threshold if threshold > 0 else _UNPENALISED_VIOLATION * unit
-            )
-            if threshold == 0:
-                gap += violation * violation / (w.curvature[j] + alpha * w.l2[j])
-            elif (abs(pull) * shrink > threshold) & ((up if pull > 0 else down) > 0):
-                shrink = threshold / abs(pull)
+        up = choose(coef < w.high[j], pull - choose(coef >= 0, threshold, -threshold), 0.0)
+        down = choose(coef > w.low[j], -pull - choose(coef <= 0, threshold, -threshold), 0.0)
+        violation, held = larger(up, down), threshold > 0
+        violated = violation > ROUNDING * (unit + abs(pull))
+        if anywhere(violated):
+            allowed = choose(held, _RELATIVE_VIOLATION * threshold, _UNPENALISED_VIOLATION * unit)
+            exact, stationary = exact & ~violated, stationary & (~violated | (violation <= allowed))
+            gap += choose(violated & ~held, violation * violation / (w.curvature[j] + alpha * w.l2[j]), 0.0)
+            outside = violated & held & (abs(pull) * shrink > threshold) & (choose(pull > 0, up, down) > 0)
+            if anywhere(outside):
+                shrink = choose(outside, threshold / abs(pull), shrink)
     # The dual point is the residual times `shrink`, with the ridge term as further rows of X.
     squares = larger(0.0, residual_squares(store, w, w.coef, w.state)) + ridge
     gap += 0.5 * (1 - shrink) * (1 - shrink) * squares
     for j in range(w.width):
         coef, rest = w.coef[j], clip(0.0, w.low[j], w.high[j])
         gap += larger(0.0, shrink * w.slope[j] * (rest - coef) + alpha * w.l1[j] * (abs(coef) - abs(rest)))
-    goal = tolerance if tolerance >= 0 else RELATIVE_GAP * (0.5 * squares + lasso - gap)
+    goal = choose(tolerance >= 0, tolerance, RELATIVE_GAP * (0.5 * squares + lasso - gap))
     done = exact | ((gap <= goal) & (stationary | (tolerance >= 0)))
-    return gap, done, larger(goal / lasso, RELATIVE_GAP)
+    return gap, done, -highest(-larger(goal / lasso, RELATIVE_GAP))
 
 
 @kernel
 def descend(
-    store: Any, table: Any, states: Any, factor: Any, members: Any, memo: Any, alphas: Any, first: int,
-    tolerance: float, max_sweeps: int, coefs: Any, reports: Any, window: int | None,
+    store: Any, table: Any, points: Any, states: Any, factor: Any, members: Any, memo: Any, alphas: Any,
+    first: int, tolerance: float, max_sweeps: int, coefs: Any, reports: Any, window: int | None,
 ) -> int:  # fmt: skip
     """Solves for alphas[first:], each from the last, and returns how far it got in bounded work.
 
     `window` is WINDOW, or None to leave extrapolation out: a few columns never need it, and a first
-    fit then compiles sooner.
+    fit then compiles sooner. `points` is the table itself, or one with a last axis of lanes; then
+    `states`, `alphas`, `coefs` and `reports` have that axis too.
     """
-    width, count = table.shape[1], alphas.size
+    width, count = table.shape[1], len(alphas)
     w = Work(
-        width, states.shape[1], at(table, L1 * width), at(table, L2 * width), at(table, LOW * width),
-        at(table, HIGH * width), at(table, CURVATURE * width), at(table, TARGET * width), at(table, SLOPE * width),
-        at(table, IN_FACTOR * width), at(table, COEF * width), at(states, 0), at(memo, 0),
+        width, states.shape[1], len(states) > GUESS + 1, at(table, L1 * width), at(table, L2 * width),
+        at(table, LOW * width), at(table, HIGH * width), at(table, CURVATURE * width), at(table, TARGET * width),
+        numbers_at(points, points, SLOPE * width), at(table, IN_FACTOR * width),
+        numbers_at(points, points, COEF * width), numbers_at(points, states, 0), at(memo, 0),
+        numbers_at(points, memo[SCRATCH:], 0),
     )  # fmt: skip
     f = Factor(at(factor, 0), factor.shape[1], at(members, 0), members.size)
-    w.memo[WORK] = 0.0
-    refresh(store, w)
+    primed, w.memo[WORK], w.memo[PRIMED] = w.memo[PRIMED] != 0, 0.0, 0.0
+    if not primed:
+        refresh(store, w, CURRENT)
     for k in range(first, count):
-        alpha, report = at(alphas, k)[0], at(reports, 3 * k)
+        alpha, report = numbers_at(points, alphas, k)[0], numbers_at(points, reports, 3 * k)
         if window is not None and w.memo[RESUMING] == 0:
             predict(store, w, alpha)
-        held, flips, settled, last, again, worth = 0, 0.0, True, 0.0, 0.0, 1.0 * (k < count - 1)
+        held, flips, settled, last, worth = 0, 0.0, not primed, 0.0, 1.0 * (k < count - 1)
+        again = larger(10 * tolerance / w.memo[TOTAL], RELATIVE_GAP)
         # An exact solve comes first where a factor is at hand, and after every sweep that pays for it.
         attempt = w.memo[FACTOR_SIZE] > 0
         while True:
@@ -146,11 +154,11 @@ def descend(
             elif window is not None and held == window:
                 extrapolate(store, w, alpha)
                 held = 0
-            sweeps = np.int64(report[SWEEPS])
-            if settled | exact | (sweeps >= max_sweeps) | (sweeps & 7 == 0):
+            sweeps = np.int64(highest(report[SWEEPS]))
+            if settled | exact | (sweeps >= max_sweeps) | ((sweeps & 7 == 0) & (sweeps > 0)):
                 report[GAP], done, again = _assess(store, w, alpha, tolerance)
-                if done | (sweeps >= max_sweeps):
-                    report[CONVERGED] = done
+                if ~anywhere(~done) | (sweeps >= max_sweeps):
+                    report[CONVERGED] = choose(done, 1.0, 0.0)
                     break
             if w.memo[WORK] > _WORK_PER_CALL:
                 w.memo[RESUMING] = 1.0
@@ -166,7 +174,7 @@ def descend(
             worth = 0.25 if (k == count - 1) & (largest < 1e3 * again) else 1.0
             last, attempt = largest, True
         w.memo[RESUMING] = 0.0
-        copy(at(coefs, k * width), w.coef, width)
+        copy(numbers_at(points, coefs, k * width), w.coef, width)
     return count
 
 
@@ -187,19 +195,20 @@ def descend_targets(
         memo[TOTAL], solved = totals[target], 0
         while not solved:
             solved = descend(
-                gram, table, states[slot], factors[slot], members[slot], memo, alphas[target : target + 1], solved,
-                tol * totals[target] if tol >= 0 else -1.0, max_sweeps, coefs[target:], reports[target:], WINDOW,
+                gram, table, table, states[slot], factors[slot], members[slot], memo, alphas[target : target + 1],
+                solved, tol * totals[target] if tol >= 0 else -1.0, max_sweeps, coefs[target:], reports[target:], WINDOW,
             )  # fmt: skip
 
 
 @Threaded
 def descend_lanes(
-    first: int, stop: int, slot: int, store: Any, tables: Any, states: Any, factor: Any, members: Any, memos: Any,
-    alphas: Any, solved: Any, tolerance: float, max_sweeps: int, coefs: Any, reports: Any,
+    first: int, stop: int, slot: int, store: Any, table: Any, points: Any, states: Any, factor: Any, members: Any,
+    memos: Any, alphas: Any, solved: Any, tolerance: float, max_sweeps: int, coefs: Any, reports: Any,
 ) -> None:  # fmt: skip
-    """Independent stretches of one path, on storage that needs no factor."""
-    for lane in range(first, stop):
-        solved[lane] = descend(
-            store, tables[lane], states[lane], factor, members, memos[lane], alphas[lane], solved[lane], tolerance,
-            max_sweeps, coefs[lane], reports[lane], WINDOW,
-        )  # fmt: skip
+    """A task solves for one alpha in each lane, on storage that needs no factor."""
+    for task in range(first, stop):
+        if not solved[task]:
+            solved[task] = descend(
+                store, table, points[task], states[task], factor, members, memos[task], alphas[task : task + 1], 0,
+                tolerance, max_sweeps, coefs[task], reports[task], WINDOW,
+            )  # fmt: skip

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .lanes import clip, larger
 from .lasso_points import CURRENT, GUESS, copy_point, objective, refresh
 from .lasso_table import (
     COEF,
@@ -26,7 +27,7 @@ from .lasso_table import (
     SparseColumns,
     Work,
 )  # fmt: skip
-from .pointers import add_scaled, at, clip, copy, dot, larger
+from .pointers import add_scaled, at, copy, dot
 from .policy import by_type, helper
 
 _RIDGE = 1e-13
@@ -155,7 +156,7 @@ def _solve_on_gram(store: Any, w: Work, f: Factor, alpha: float, flips: float, w
     before = objective(store, w, CURRENT, alpha)
     copy_point(w, GUESS, CURRENT)
     _newton(store, w, f, alpha)
-    refresh(store, w)
+    refresh(store, w, CURRENT)
     w.memo[CREDIT] = 0.0
     if objective(store, w, CURRENT, alpha) <= before + 1e-10 * (before + w.memo[TOTAL]):
         return True

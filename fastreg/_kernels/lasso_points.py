@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .lanes import anywhere, choose, clip, highest
 from .lasso_table import (
     COEF,
     EARLIER,
@@ -11,14 +12,14 @@ from .lasso_table import (
     FACTOR_SIZE,
     HISTORY,
     LAST_ALPHA,
-    SCRATCH,
     WINDOW,
     Work,
+    anchor,
+    anchor_state,
     move,
-    reset,
     residual_squares,
 )  # fmt: skip
-from .pointers import add_scaled, at, clip, copy
+from .pointers import add_scaled, at, copy
 from .policy import helper
 
 # Points, counted from the current one. GUESS also starts the history of recent sweeps.
@@ -26,12 +27,14 @@ CURRENT, BEFORE, GUESS = 0, EARLIER - COEF, HISTORY - COEF
 
 
 @helper
-def refresh(store: Any, w: Work) -> None:
-    """Computes the state anew from the coefficients."""
-    reset(store, w)
+def refresh(store: Any, w: Work, point: int) -> None:
+    """Computes the state of a point anew from its coefficients."""
+    coef, state, origin = at(w.coef, point * w.width), at(w.state, point * w.length), anchor_state(store, w)
+    for i in range(w.length):
+        state[i] = origin[i]
     for j in range(w.width):
-        if w.coef[j] != 0:
-            move(store, w.state, w.length, j, w.coef[j])
+        if anywhere(coef[j] != anchor(store, j)):
+            move(store, state, w.length, j, coef[j] - anchor(store, j))
 
 
 @helper
@@ -45,20 +48,32 @@ def objective(store: Any, w: Work, point: int, alpha: float) -> float:
 @helper
 def copy_point(w: Work, target: int, source: int) -> None:
     copy(at(w.coef, target * w.width), at(w.coef, source * w.width), w.width)
-    copy(at(w.state, target * w.length), at(w.state, source * w.length), w.length)
+    copy(at(w.state, target * w.length), at(w.state, source * w.length), w.length * w.tracked)
 
 
 @helper
-def _try_guess(store: Any, w: Work, alpha: float) -> None:
+def _take_guess(rows: Any, length: int, better: Any) -> None:
+    for i in range(length if anywhere(better) and anywhere(~better) else 0):
+        rows[i] = choose(better, rows[GUESS * length + i], rows[i])
+    copy(rows, at(rows, GUESS * length), 0 if anywhere(~better) else length)
+
+
+@helper
+def _try_guess(store: Any, w: Work, alpha: float, has_state: bool) -> None:
     """Takes the guess, held to the current signs and the bounds, if it lowers the objective."""
     guess = at(w.coef, GUESS * w.width)
     for j in range(w.width):
-        allowed = clip(guess[j] if guess[j] * w.coef[j] > 0 or w.l1[j] == 0 else 0.0, w.low[j], w.high[j])
-        if allowed != guess[j]:
+        allowed = clip(
+            choose((guess[j] * w.coef[j] > 0) | (w.l1[j] == 0), guess[j], 0.0), w.low[j], w.high[j]
+        )
+        if has_state & anywhere(allowed != guess[j]):
             move(store, at(w.state, GUESS * w.length), w.length, j, allowed - guess[j])
-            guess[j] = allowed
-    if objective(store, w, GUESS, alpha) < objective(store, w, CURRENT, alpha):
-        copy_point(w, CURRENT, GUESS)
+        guess[j] = allowed
+    if not has_state:
+        refresh(store, w, GUESS)
+    better = objective(store, w, GUESS, alpha) < objective(store, w, CURRENT, alpha)
+    _take_guess(w.coef, w.width, better)
+    _take_guess(w.state, w.length, better)
 
 
 @helper
@@ -73,7 +88,7 @@ def _mix(rows: Any, length: int, weights: Any, total: float) -> None:
 @helper
 def extrapolate(store: Any, w: Work, alpha: float) -> None:
     """Anderson's method: tries the mix of the recent iterates whose steps best cancel."""
-    system, weights, width = at(w.memo, SCRATCH), at(w.memo, SCRATCH + WINDOW * WINDOW), w.width
+    system, weights, width = w.scratch, at(w.scratch, WINDOW * WINDOW), w.width
     for a in range(WINDOW):
         weights[a], first = 1.0, at(w.coef, (GUESS + a) * width)
         for b in range(a, WINDOW):
@@ -92,23 +107,18 @@ def extrapolate(store: Any, w: Work, alpha: float) -> None:
         weights[a] /= system[a * WINDOW + a]
         total += weights[a]
     _mix(at(w.coef, GUESS * width), width, weights, total)
-    _mix(at(w.state, GUESS * w.length), w.length, weights, total)
-    _try_guess(store, w, alpha)
-
-
-@helper
-def _extend_line(rows: Any, length: int, reach: float) -> None:
-    for i in range(length):
-        rows[GUESS * length + i] = rows[i] + reach * (rows[i] - rows[BEFORE * length + i])
-        rows[BEFORE * length + i] = rows[i]
+    _mix(at(w.state, GUESS * w.length), w.length * w.tracked, weights, total)
+    _try_guess(store, w, alpha, w.tracked)
 
 
 @helper
 def predict(store: Any, w: Work, alpha: float) -> None:
     """The path is piecewise linear, so the last two solutions point to the next."""
-    last, earlier = w.memo[LAST_ALPHA], w.memo[EARLIER_ALPHA]
-    _extend_line(w.coef, w.width, (alpha - last) / (last - earlier))
-    _extend_line(w.state, w.length, (alpha - last) / (last - earlier))
-    if earlier > last > alpha and w.memo[FACTOR_SIZE] == 0:
-        _try_guess(store, w, alpha)
-    w.memo[EARLIER_ALPHA], w.memo[LAST_ALPHA] = last, alpha
+    last, earlier, coef = w.memo[LAST_ALPHA], w.memo[EARLIER_ALPHA], w.coef
+    reach = (alpha - last) / (last - earlier)
+    for j in range(w.width):
+        coef[GUESS * w.width + j] = coef[j] + reach * (coef[j] - coef[BEFORE * w.width + j])
+        coef[BEFORE * w.width + j] = coef[j]
+    if (earlier > last) & (last > highest(alpha)) & (w.memo[FACTOR_SIZE] == 0):
+        _try_guess(store, w, alpha, False)
+    w.memo[EARLIER_ALPHA], w.memo[LAST_ALPHA] = last, highest(alpha)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,11 +116,9 @@ def canonical(values: Any) -> NDArray[np.float64]:
     return array if array.flags.writeable and array.flags.aligned else array.copy()
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> NDArray[Any]:
-    size, itemsize = 1, np.dtype(dtype).itemsize
-    for length in shape:
-        size *= length
-    raw = np.zeros(size + CACHE_LINE // itemsize, dtype)
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64, allocate: Any = np.zeros) -> NDArray[Any]:
+    size, itemsize = math.prod(shape), np.dtype(dtype).itemsize
+    raw = allocate(size + CACHE_LINE // itemsize, dtype)
     start = -raw.ctypes.data % CACHE_LINE // itemsize
     return raw[start : start + size].reshape(shape)
 

@@ -15,7 +15,7 @@ from .operand import (
     SCATTERED,
     Axis,
     Operand,
-    aligned_zeros,
+    aligned,
     layout_of,
     offset_of,
     read_number,
@@ -45,7 +45,7 @@ def _reused(shape: tuple[int, ...], dtype: np.dtype) -> NDArray[Any]:
     """The calling thread's own buffer, of about a megabyte per core: fresh pages cost more than a small product."""
     size, buffer = math.prod(shape), getattr(_kept, dtype.name, ())
     if len(buffer) < size:
-        setattr(_kept, dtype.name, buffer := aligned_zeros((size,), dtype))
+        setattr(_kept, dtype.name, buffer := aligned((size,), dtype))
     return np.reshape(buffer[:size], shape)
 
 

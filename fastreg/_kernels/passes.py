@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import pointers
 from .launch import Threaded, thread_count
 from .operand import (
     COLUMNS_CONTIGUOUS,
@@ -27,10 +28,10 @@ from .operand import (
     round_up,
 )
 from .policy import helper
+from .products import product
 from .simd import F64, LANES, Code, Pointer, Value, emitted
 
 _PASS_WORK = 10  # reading one entry takes as long as this many multiply-adds
-_COPY_ROWS = 32
 
 
 def _offset(code: Code, axis: Any, position: Value) -> Value:
@@ -201,6 +202,13 @@ def times(x: View, coef: NDArray[Any], intercept: float = 0.0) -> NDArray[np.flo
     return fitted
 
 
+def combinations(x: View, coefs: NDArray[Any]) -> NDArray[np.float64]:
+    """`times`, for each column of `coefs`."""
+    if coefs.shape[1] == 1 and len(coefs):
+        return times(x, coefs[:, 0])[:, None]
+    return product(x.T, View(coefs))
+
+
 def transposed_times(x: View, residual: NDArray[Any]) -> NDArray[np.float64]:
     return _run(_transposed_times_tasks, x, residual[None], 1, over_rows=True)[0]
 
@@ -244,9 +252,9 @@ def add_sample_gradients(
         _times(x, layout, row, rows, 0, p, coef, 0, buffer, 0, soon)
         total = squares = 0.0
         for i in range(rows):
-            at = np.uint64(row + i)
-            residual = y[at] - buffer[i]
-            buffer[i] = residual * weights[at] if weights.size else residual
+            sample = np.uint64(row + i)
+            residual = y[sample] - buffer[i]
+            buffer[i] = residual * weights[sample] if weights.size else residual
             total += buffer[i]
             squares += buffer[i] * residual
         out[-2] += total
@@ -284,15 +292,24 @@ def sample_gradient(
 
 
 @Threaded
-def _copy_tasks(first: int, stop: int, slot: int, x: Operand, out: Any) -> None:
-    for top in range(first * _COPY_ROWS, min(x.rows.size, stop * _COPY_ROWS), 8):
+def _copy_tasks(first: int, stop: int, slot: int, x: Operand, height: int, out: Any) -> None:
+    for top in range(first * height, min(x.rows.size, stop * height), height):
+        scale, rows = pointers.at(x.rows.scale, top), min(height, x.rows.size - top)
         for j in range(x.cols.size):
-            start, target = x.address + offset_of(x.cols, j) + top * x.rows.step, out[j, top:]
-            for i in range(min(8, x.rows.size - top)):
-                target[i] = read_number(start + i * x.rows.step, x.itemsize)
+            start, target = (
+                x.address + offset_of(x.cols, j) + top * x.rows.step,
+                pointers.at(out, j * out.shape[1] + top),
+            )
+            shift = pointers.at(x.cols.shift, j)[0]
+            for i in range(rows):
+                target[i] = (read_number(start + i * x.rows.step, x.itemsize) - shift) * scale[i]
 
 
-def copy_columns(x: View, out: NDArray[np.float64]) -> None:
-    """Writes each picked column, unshifted, to a row of `out`."""
-    work = 10.0 * _PASS_WORK * out.size
-    _copy_tasks(-(-x.shape[0] // _COPY_ROWS), thread_count(work), work, x.operand, out)
+def copy_columns(x: View, out: NDArray[Any]) -> None:
+    """Writes each picked column to a row of `out`. It applies the row scale too, which must be present."""
+    n, by_row = x.shape[0], abs(x.operand.rows.step) > abs(x.operand.cols.step)
+    height, work = (
+        64 // out.itemsize if by_row else min(2048, round_up(-(-n // 2), 16)),
+        5.0 * _PASS_WORK * out.size,
+    )
+    _copy_tasks(-(-n // height), thread_count(work), work, x.operand, height, out)

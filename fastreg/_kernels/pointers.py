@@ -7,7 +7,7 @@ from typing import Any
 from numba.core import cgutils, types
 
 from .policy import helper, intrinsic
-from .simd import Code, Value, emitted
+from .simd import size_of
 
 
 @intrinsic
@@ -23,17 +23,6 @@ def at(typing_context: Any, memory: Any, offset: Any) -> Any:
         return builder.gep(start, [args[1]])
 
     return types.CPointer(memory.dtype)(memory, types.intp), emit
-
-
-@emitted
-def larger(code: Code, a: Value, b: Value) -> Value:
-    return (a > b).choose(a, b)
-
-
-@emitted
-def clip(code: Code, value: Value, low: Value, high: Value) -> Value:
-    raised = (value < low).choose(low, value)
-    return (raised > high).choose(high, raised)
 
 
 @helper
@@ -52,10 +41,10 @@ def add_scaled(target: Any, factor: float, source: Any, count: int) -> None:
 
 @intrinsic
 def copy(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
-    """Copies between pointers to 8-byte numbers, which may overlap."""
+    """Copies between pointers, which may overlap."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        cgutils.raw_memmove(builder, args[0], args[1], args[2], 8)
+        cgutils.raw_memmove(builder, args[0], args[1], args[2], size_of(context.get_data_type(target.dtype)))
         return context.get_dummy_value()
 
     return types.none(target, source, types.intp), emit

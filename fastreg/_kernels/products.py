@@ -198,9 +198,18 @@ def gram(a: View, tail: View | None = None, dtype: Any = np.float64) -> NDArray[
 
 
 def product(a: View, b: View, dtype: Any = np.float64) -> NDArray[np.float64]:
-    """a'b. It is fastest with the narrower operand first."""
+    """a'b."""
     widths = a.shape[1], b.shape[1]
+    if widths[0] > widths[1]:  # the narrower operand is best first
+        return product(b, a, dtype).T
     if not (a.shape[0] and all(widths)):
         return np.zeros(widths)
     parts = _run(a, _NO_TAIL, b, widths, False, dtype)[:, : widths[0], : widths[1]]
     return parts[0] if len(parts) == 1 else parts.sum(axis=0)
+
+
+def block(a: View, left: NDArray[Any], right: NDArray[Any], dtype: Any = np.float64) -> NDArray[np.float64]:
+    """The part of a'a between two sets of columns."""
+    if left is right:
+        return gram(a.with_columns(left), None, dtype)
+    return product(a.with_columns(left), a.with_columns(right), dtype)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .lanes import clip
 from .operand import Operand
-from .pointers import add_scaled, at, clip
+from .pointers import add_scaled, at
 from .policy import by_type, inlined, kernel
 from .simd import F64, LANES, Code, Pointer, Value, emitted
 from .sparse import Lines, add_line

@@ -27,7 +27,7 @@ _BYTES = ir.IntType(8).as_pointer()
 
 
 def size_of(scalar: Any) -> int:
-    return 4 if scalar in (F32, I32) else 8
+    return (4 if getattr(scalar, "element", scalar) in (F32, I32) else 8) * getattr(scalar, "count", 1)
 
 
 def _operator(on_integers: str, on_floats: str) -> Callable[[Value, Any], Value]:
@@ -59,6 +59,16 @@ class Value:
     __mul__, __rshift__ = _operator("mul", "fmul"), _operator("ashr", "")
     __truediv__, __and__ = _operator("", "fdiv"), _operator("and_", "")
     __lt__, __gt__, equals = _comparison("<"), _comparison(">"), _comparison("==")
+    __le__, __ge__, __or__ = _comparison("<="), _comparison(">="), _operator("or_", "")
+
+    def __invert__(self) -> Value:
+        return Value(self.builder, self.builder.not_(self.ir))
+
+    def __abs__(self) -> Value:
+        return self._float_function("fabs")
+
+    def larger(self, other: Value) -> Value:
+        return (self > other).choose(self, other)
 
     def like(self, other: Any) -> Value:
         value = other if isinstance(other, Value) else Value(self.builder, self.scalar(other))
@@ -81,11 +91,13 @@ class Value:
 
     def fused(self, factor: Value, addend: Value) -> Value:
         """self * factor + addend, rounded once."""
-        kind, suffix = self.ir.type, f"v{self.lanes}f64" if self.lanes else "f64"
-        fma = cgutils.get_or_insert_function(
-            self.builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fma.{suffix}"
-        )
-        return Value(self.builder, self.builder.call(fma, [self.ir, factor.ir, addend.ir]))
+        return self._float_function("fma", factor, addend)
+
+    def _float_function(self, name: str, *others: Value) -> Value:
+        args, suffix = [value.ir for value in (self, *others)], f"v{self.lanes}f64" if self.lanes else "f64"
+        signature = ir.FunctionType(self.ir.type, [self.ir.type] * len(args))
+        function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.{suffix}")
+        return Value(self.builder, self.builder.call(function, args))
 
     def choose(self, yes: Value, no: Any) -> Value:
         return Value(self.builder, self.builder.select(self.ir, yes.ir, yes.like(no).ir))
@@ -98,13 +110,14 @@ class Value:
 
 
 class Pointer:
-    """Memory of one scalar type. Offsets count elements; `moved` counts bytes."""
+    """Memory of one type of element. Offsets count elements; `moved` counts bytes."""
 
     size: Value  # known for an array argument
 
     def __init__(self, builder: Any, address: Any, scalar: Any) -> None:
         cast = builder.inttoptr if address.type == I64 else builder.bitcast
         self.builder, self.address, self.scalar = builder, cast(address, _BYTES), scalar
+        self.lanes = getattr(scalar, "count", 0)  # of each element
 
     def moved(self, offset: Value | int) -> Pointer:
         step = offset.ir if isinstance(offset, Value) else I64(offset)
@@ -205,9 +218,9 @@ class Code:
 def emitted(function: Callable[..., Value | None]) -> Any:
     """Makes `function(code, *args)` callable from kernels. Arrays arrive as Pointers to their start.
 
-    It returns a float64 if it is annotated to return a Value.
+    If it is annotated to return a Value, that is a float64, or lanes if an argument points to lanes.
     """
-    returns = types.float64 if function.__annotations__["return"] == "Value" else types.none
+    returns_value = function.__annotations__["return"] == "Value"
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def wrap(kind: Any, value: Any) -> Any:
@@ -230,6 +243,9 @@ def emitted(function: Callable[..., Value | None]) -> Any:
     def typer(typing_context: Any, *args: Any) -> Any:
         if len(args) != len(inspect.signature(function).parameters) - 1:
             return None
+        targets = [arg.dtype for arg in args if isinstance(arg, types.CPointer)]
+        number = next((kind for kind in targets if not isinstance(kind, types.Number)), types.float64)
+        returns = number if returns_value else types.none
         return returns(types.StarArgTuple.from_types([types.unliteral(arg) for arg in args])), emit
 
     typer.__name__ = function.__name__

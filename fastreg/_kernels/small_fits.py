@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from . import sheets
 from .launch import Threaded
-from .operand import Operand, aligned_zeros
+from .operand import Operand, aligned
 from .pointers import at, copy
 from .policy import by_type, helper, inlined
 from .sheets import WIDTH, Doubled, Plain
@@ -85,8 +85,8 @@ class Desk(NamedTuple):
 
 def allocate_scratch(p: int, threads: int, doubled: bool) -> Any:
     size = p + 2
-    sheet = aligned_zeros((threads, size * (size + 1) + 8 + 2 * size, (1 + doubled) * WIDTH + 8))
-    floats = aligned_zeros((threads, 4 * size + 5, WIDTH))
+    sheet = aligned((threads, size * (size + 1) + 8 + 2 * size, (1 + doubled) * WIDTH + 8))
+    floats = aligned((threads, 4 * size + 5, WIDTH))
     floats[:, 0] = 1
     return (DoubledScratch if doubled else Scratch)(sheet, floats, np.zeros((threads, 2 * WIDTH), np.int64))
 

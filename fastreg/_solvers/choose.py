@@ -56,11 +56,24 @@ def single_precision_pays(design: Design, side: int, Y: Array) -> bool:
     return design.compiled and not design.sparse and Y.shape[1] == 1 and side >= 12 * design.X.itemsize
 
 
-def single_blocks_pay(design: Design, squares: Array) -> bool:
-    """float32 blocks of the Gram matrix need many more rows than active columns, and like units."""
-    if not design.compiled or design.sparse or design.n < max(1500, design.p / 4):
+def _fits_float32(design: Design, squares: Array, total: float) -> bool:
+    if design.sparse or not design.compiled:
         return False
-    return bool(squares.max() < 1e16 * squares.min(where=squares > 0, initial=np.inf))
+    return (
+        min(total, squares.min(where=squares > 0, initial=np.inf)) > 1e-16
+        and max(total, squares.max()) < 1e24
+    )
+
+
+def single_columns_pay(design: Design, squares: Array, total: float) -> bool:
+    """A working set in float32 is faster on long columns. `squares` and `total` are those of X and y."""
+    return design.n >= 1000 and _fits_float32(design, squares, total)
+
+
+def sketch_pays(design: Design, squares: Array, total: float, depth: float) -> bool:
+    """It costs two passes over X. An alpha at `depth` times the largest is several rough stops away."""
+    large = design.X.size >= 2**21 and depth < 0.06
+    return large and _fits_float32(design, squares, total) and design.X.flags.forc
 
 
 def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -> str:

@@ -19,39 +19,6 @@ _TAIL_TARGETS = 8  # more targets than this get a product of their own
 _SINGLE_RANGE = 1e-20, 1e20  # of mean squares, well inside float32
 
 
-class _ColumnCache:
-    """Copies of picked columns of a row-major X, in which every entry of a column is a cache miss."""
-
-    def __init__(self, x: View) -> None:
-        (n, p), rows, itemsize = x.shape, x.operand.rows, x.operand.itemsize
-        self.x, self.slots, self.used = x, np.full(p, -1), 0
-        self.room = 0 if rows.step == itemsize else p * itemsize // 24  # a third of X
-        self.copies = np.empty((0, n))
-
-    def view(self, columns: Array) -> View:
-        if not 0 < len(columns) <= self.room:
-            return self.x.with_columns(columns)
-        missing = np.sort(columns[self.slots[columns] < 0])
-        if self.used + len(missing) > len(self.copies):
-            if self.used + len(missing) > self.room:
-                self.slots[:], self.used, missing = -1, 0, np.sort(columns)
-            grown = np.empty(
-                (
-                    min(self.room, max(2**19 // self.x.shape[0], 2 * (self.used + len(missing)))),
-                    self.x.shape[0],
-                )
-            )
-            grown[: self.used] = self.copies[: self.used]
-            self.copies = grown
-        if len(missing):
-            passes.copy_columns(
-                self.x.with_columns(missing), self.copies[self.used : self.used + len(missing)]
-            )
-            self.slots[missing] = np.arange(self.used, self.used + len(missing))
-            self.used += len(missing)
-        return View(self.copies.T).with_columns(self.slots[columns])
-
-
 class DenseDesign(Design):
     _picks: Array | None = None  # the rows of X in use; only moments_of_rows sets it
 
@@ -68,21 +35,15 @@ class DenseDesign(Design):
         return part.raw_moments(Y[rows], True, False)
 
     def rows_times(self, rows: Any, B: Array, columns: Array) -> Array:
-        return _cross(self._centred(columns).with_rows(np.arange(self.n)[rows]).T, View(B))
+        return products.product(self._centred(columns).with_rows(np.arange(self.n)[rows]).T, View(B))
 
     @cached_property
     def _root_weights(self) -> Array | None:
         """Relative to the mean weight, to stay within float32."""
         return None if self.weights is None else np.sqrt(self.weights * (self.n / self.weight))
 
-    @cached_property
-    def _cache(self) -> _ColumnCache:
-        return _ColumnCache(self._view)
-
     def _centred(self, columns: Array | None = None) -> View:
-        if columns is None:
-            return self._view.with_columns(shift=self.centre)
-        return self._cache.view(columns).with_columns(shift=self.centre[columns])
+        return self._view.with_columns(shift=self.centre).with_columns(columns)
 
     def _sample(self, Y: Array, count: int) -> Array:
         """Rows of [X Y], spread evenly over the weight."""
@@ -148,7 +109,7 @@ class DenseDesign(Design):
                 return from_shifted_sums(self.weight, shift, sums, squares, xy[:, None][:, :q], None)
             xx = None
         y_sums, y_squares, _ = passes.column_sums(y, self._all_weights, self._all_weights)
-        xy = _cross(weighted, y.with_rows(scale=self._root_weights)) * unit
+        xy = products.product(weighted, y.with_rows(scale=self._root_weights)) * unit
         return from_shifted_sums(
             self.weight, shift, np.append(sums, y_sums), np.append(squares, y_squares), xy, xx
         )
@@ -157,15 +118,12 @@ class DenseDesign(Design):
         return passes.column_extremes(self._view.with_columns(shift=np.zeros(self.p)), self._all_weights)
 
     def times(self, B: Array, columns: Array | None = None) -> Array:
-        x = self._centred(columns)
-        if B.shape[1] == 1 and len(B):
-            return passes.times(x, B[:, 0])[:, None]
-        return _cross(x.T, View(B))
+        return passes.combinations(self._centred(columns), B)
 
     def transposed_times(self, R: Array) -> Array:
         if R.shape[1] == 1:
             return passes.transposed_times(self._centred(), R[:, 0])[:, None]
-        return _cross(self._centred(), View(R))
+        return products.product(self._centred(), View(R))
 
     def gradient(self, Y: Array, coef: Array, level: Array) -> tuple[Array, Array]:
         if Y.shape[1] > 1 or self.n < self.p:
@@ -175,30 +133,14 @@ class DenseDesign(Design):
         )
         return gradient[:, None], np.array([total])
 
-    def block(self, left: Array, right: Array, spread: float | None = None) -> Array:
-        both = self._centred(left if left is right else np.concatenate([left, right]))
-        both, positions = both.with_rows(scale=self._root_weights), np.arange(both.shape[1])
-        dtype, unit = (
-            (np.float64, 1.0) if spread is None else (np.float32, float(_power_of_two(np.array(spread))))
-        )
-        both = both.with_columns(scale=np.full(len(positions), unit))
-        if left is right:
-            block = products.gram(both, None, dtype)
-        else:
-            block = _cross(
-                both.with_columns(positions[: len(left)]), both.with_columns(positions[len(left) :]), dtype
-            )
-        block *= self.weight / self.n / unit**2
-        return block
+    def block(self, left: Array, right: Array) -> Array:
+        weighted = self._centred().with_rows(scale=self._root_weights)
+        return products.block(weighted, left, right) * (self.weight / self.n)
 
     def outer(self, scale: Array, single: bool) -> Array:
         return products.gram(
             self._centred().with_columns(scale=scale).T, None, np.float32 if single else np.float64
         )
-
-
-def _cross(a: View, b: View, dtype: Any = np.float64) -> Array:
-    return products.product(a, b, dtype) if a.shape[1] <= b.shape[1] else products.product(b, a, dtype).T
 
 
 def _power_of_two(size: Array) -> Array:

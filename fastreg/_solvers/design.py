@@ -55,8 +55,8 @@ class Design(ABC):
         """(X - centre)' @ R, for a matrix R. It applies no weights."""
 
     @abstractmethod
-    def block(self, left: Array, right: Array, spread: float | None = None) -> Array:
-        """The weighted Gram matrix between two sets of columns. Their `spread` allows float32 products."""
+    def block(self, left: Array, right: Array) -> Array:
+        """The weighted Gram matrix between two sets of columns."""
 
     @abstractmethod
     def outer(self, scale: Array, single: bool) -> Array:
@@ -148,12 +148,16 @@ class Design(ABC):
         margin = moments.variation()
         if margin[margin.argmin()] > SMALLEST_SQUARES and squares[squares.argmax()] < _LARGEST_SQUARES:
             return moments
-        if (huge := ~(np.maximum(squares, mean * mean * moments.weight) < _LARGEST_SQUARES)).any():
+        flat = margin <= SMALLEST_SQUARES
+        size = np.abs(mean, out=margin)
+        if (
+            huge := ~((squares < _LARGEST_SQUARES) & (size < (_LARGEST_SQUARES / moments.weight) ** 0.5))
+        ).any():
             refuse_non_finite(self.X, "X", self.columns)
             refuse_non_finite(Y, "y")
             raise self._out_of_range(huge, "large")
-        flat = moments.constant()
-        tiny = flat & (np.abs(mean) < 1e-120)
+        tiny = flat & (size < 1e-120)
+        del margin, size
         if tiny[self.p :].any():
             tiny[self.p :] &= np.abs(self.weigh(Y)).max(axis=0) > 0
         if not ignore_tiny and tiny[: self.p].any():
@@ -219,7 +223,7 @@ class NumpyDesign(Design):
     def transposed_times(self, R: Array) -> Array:
         return self._centred().T @ R
 
-    def block(self, left: Array, right: Array, spread: float | None = None) -> Array:
+    def block(self, left: Array, right: Array) -> Array:
         return self.weigh(self._centred(left)).T @ self._centred(right)
 
     def outer(self, scale: Array, single: bool) -> Array:

@@ -18,7 +18,8 @@ from .factor import cholesky
 from .linear_fit import LinearFit
 from .moments import Moments
 from .resources import require_memory
-from .screened_path import Screen, solve_path
+from .screen import Screen
+from .screened_path import solve_path
 from .subproblem import Constraints, Path, Stopping, column_facts, on_gram, solve_targets
 
 _KERNEL_TARGETS = 8  # fewer do not pay for a parallel kernel
@@ -33,16 +34,14 @@ def trace_path(
     if moments.xx is None:
         assert design is not None
         require_memory(len(alphas) * design.p, f"A path of {len(alphas)} alphas on {design.p} columns")
-        y, facts = Y[:, target] - moments.y_mean[target], column_facts(moments, constraints, scale, target)
+        y, screen = Y[:, target] - moments.y_mean[target], Screen(moments, constraints, scale, target)
         with design.quiet_blas():
             single = (
                 len(alphas) == 1
                 and stopping.tol is None
-                and choose.single_blocks_pay(design, moments.x_squares)
+                and choose.single_columns_pay(design, screen.squares, screen.total)
             )
-            return solve_path(
-                design, y, facts, moments.y_squares[target], alphas, stopping, start, advance, single
-            )
+            return solve_path(design, y, screen, alphas, stopping, start, advance, single)
     inner = on_gram(moments, constraints, scale, start, target)
     if advance is None:
         return inner.solve(alphas, stopping)
@@ -130,9 +129,9 @@ def largest_alpha(
     design: Design | None, Y: Array, moments: Moments, scale: Array | None, constraints: Constraints
 ) -> float:
     """The alpha at and above which every penalised coefficient rests at 0, or at the bound nearest to it."""
-    facts = column_facts(moments, constraints, scale)
-    screen, slopes = Screen(facts, 0.0), facts[TARGET]
-    if screen.forced.any():
+    screen, slopes = Screen(moments, constraints, scale), moments.xy[:, 0]
+    if len(screen.forced):
+        facts = column_facts(moments, constraints, scale)
         # Only the unpenalised columns may move.
         rest = np.clip(0.0, facts[LOW], facts[HIGH])
         held = facts[L1] > 0

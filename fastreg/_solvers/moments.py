@@ -78,7 +78,10 @@ class Moments(NamedTuple):
 
     def variation(self) -> Array:
         """The sums of squares, less what one unit in the last place of each value would give."""
-        return self.squares - self.mean * self.mean * (EPS * EPS * self.weight)
+        variation = self.mean * self.mean
+        variation *= -EPS * EPS * self.weight
+        variation += self.squares
+        return variation
 
     def constant(self) -> Array:
         return self.variation() <= SMALLEST_SQUARES
@@ -86,6 +89,8 @@ class Moments(NamedTuple):
     def without_rounding(self) -> Moments:
         """Makes exactly constant the columns that vary by rounding alone."""
         p, flat = len(self.xy), self.constant()
+        if self.xx is None and not flat[p:].any():  # the empty columns of a sparse X are so already
+            flat[:p] &= (self.x_squares != 0) | (self.xy != 0).any(axis=1)
         if not flat.any():
             return self
         squares, xy, xx = self.squares.copy(), self.xy.copy(), None if self.xx is None else self.xx.copy()

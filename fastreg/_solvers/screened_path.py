@@ -9,18 +9,11 @@ import numpy as np
 
 from .._data.arrays import Array
 from .._kernels.lasso import CONVERGED, GAP, SWEEPS
-from .._kernels.lasso_table import (
-    COEF,
-    CURVATURE,
-    HIGH,
-    IN_FACTOR,
-    L1,
-    LOW,
-    TARGET,
-)  # fmt: skip
-from .._kernels.launch import thread_count
-from .._kernels.screening import DOWNWARD, SCAN_BLOCK, UPWARD, scan
+from .._kernels.lasso_table import COEF, IN_FACTOR
+from .._kernels.sketch import Sketch
+from . import choose
 from .design import Design
+from .screen import Screen
 from .subproblem import Path, Stopping
 from .working_set import WorkingSet
 
@@ -45,31 +38,7 @@ def _pace(design: Design, path: bool) -> Pace:
         return Pace(0.25, 0.75, 5, 2, 8)
     if path:
         return Pace(0.5, 0.93, 1, 0.5, 16 if design.X.size < 2**21 else 8)
-    return Pace(0.6, 0.9, 0.7, 0.25, 1, int(np.clip(np.sqrt(2 * design.p), _FEWEST_ADDED, 200)))
-
-
-class Screen:
-    """Tells from the slopes which columns would leave 0."""
-
-    def __init__(self, facts: Array, total: float) -> None:
-        live = facts[CURVATURE] > 0
-        self.forced = (live & (facts[L1] == 0)) | (facts[LOW] > 0) | (facts[HIGH] < 0)
-        per_slope = np.divide(1, facts[L1], out=np.zeros(len(live)), where=live & (facts[L1] > 0))
-        noise = 1e-13 * np.sqrt(facts[CURVATURE] * total) * per_slope
-        self.table = np.array([per_slope * (facts[HIGH] > 0), per_slope * (facts[LOW] < 0), noise])
-
-    def largest_alpha(self, slopes: Array) -> float:
-        """The least at which no column leaves 0."""
-        return float(np.maximum(slopes * self.table[UPWARD], -slopes * self.table[DOWNWARD]).max())
-
-    def scan(self, slopes: Array, alphas: Array, ahead: float, chosen: Array) -> tuple[Array, Array]:
-        """A score per column, above 1 if it may move by alpha `ahead`; and the worst outsider's at each alpha."""
-        p = slopes.shape[1]
-        outside, scores, worst = np.ones(p), np.empty(p), np.zeros((-(-p // SCAN_BLOCK), len(alphas)))
-        outside[chosen], work = 0, 10.0 * slopes.size
-        positive = np.maximum(alphas, 1e-150), max(float(ahead), 1e-150)
-        scan(len(worst), thread_count(work), work, slopes, self.table, outside, *positive, scores, worst)
-        return scores, worst.max(axis=0)
+    return Pace(0.6, 0.96, 1, 0.15, 1, 100)
 
 
 def _next_batch(alphas: Array, level: float, floor: float, pace: Pace, support: int) -> tuple[Array, bool]:
@@ -83,66 +52,79 @@ def _next_batch(alphas: Array, level: float, floor: float, pace: Pace, support: 
         return np.array([level * ratio ** (1 / max(2, np.ceil(np.log(ratio) / np.log(jump) - 0.3)))]), True
     if (
         alphas[0] < 0.7 * level
-        and support >= _FEWEST_ADDED
+        and support >= _FEWEST_ADDED // 2
         and (len(alphas) == 1 or alphas[1] < 0.7 * alphas[0])
     ):
         return alphas[:1], True  # the first try would only find columns missing
     batch = alphas[: pace.batch]
     batch = batch[batch >= 0.4 * batch[0]]
-    return batch[: max(1, len(batch) & -2)], False
+    return batch, False
 
 
 def solve_path(
-    design: Design, y: Array, facts: Array, total: float, alphas: Array, stopping: Stopping,
+    design: Design, y: Array, screen: Screen, alphas: Array, stopping: Stopping,
     start: Array | None = None, advance: Callable[[int], Any] | None = None, single: bool = False,
 ) -> Path:  # fmt: skip
     """`alphas` decrease, and are per unit of RSS / 2. `single` tries float32 products, for one alpha."""
-    chosen, screen = WorkingSet(design, y, facts, total, single), Screen(facts, total)
-    coefs, report = np.zeros((len(alphas), design.p)), np.zeros((len(alphas), 3))
-    slopes = facts[TARGET : TARGET + 1]
-    initial = screen.forced if start is None else screen.forced | (start != 0)
-    if initial.any():
-        chosen.update(chosen.columns, np.flatnonzero(initial))
+    chosen = WorkingSet(design, y, screen, single, len(alphas) > 1)
+    solved, report, slopes = [], np.zeros((len(alphas), 3)), screen.at_zero
+    initial = screen.forced if start is None else np.union1d(screen.forced, np.flatnonzero(start))
+    if len(initial):
+        chosen.update(chosen.columns, initial, stopping)
         if start is not None:
-            chosen.inner.start_from(start[chosen.columns] * (facts[CURVATURE, chosen.columns] > 0))
+            chosen.inner.start_from(start[chosen.columns] * (screen.squares[chosen.columns] > 0))
         slopes = chosen.slopes(chosen.solve(alphas[:1], stopping).coefs)
     # The alpha that the current coefficients belong to.
     level = max(alphas[0], screen.largest_alpha(slopes[0]) if start is None else 0)
-    floor, done, repeats, pace = 1e-5 * level, 0, 0, _pace(design, len(alphas) > 1)
-    batch, rough = _next_batch(alphas, level, floor, pace, 0)
+    floor, done, repeats, mended, pace = 1e-5 * level, 0, 0, False, _pace(design, len(alphas) > 1)
+    # A short batch costs least at the start.
+    batch, rough = _next_batch(alphas[: len(alphas) % pace.batch or None], level, floor, pace, 0)
     scores = screen.scan(slopes, np.array([level]), batch[-1], chosen.columns)[0]
-    while True:
-        _renew(chosen, screen, scores, pace, retry=batch[-1] >= level)
+    if choose.sketch_pays(design, screen.squares, screen.total, alphas[0] / level):
+        chosen.sketch = Sketch(design.X, design.centre)
+    while done < len(alphas):
+        _renew(chosen, screen, scores, pace, batch[-1] >= level, _ROUGH if rough else stopping)
+        del scores
         path = chosen.inner.solve(batch, _ROUGH) if rough else chosen.solve(batch, stopping)
-        slopes, level = chosen.slopes(path.coefs), batch[-1]
-        if chosen.single and not chosen.correct(slopes[0], path, None if rough else (batch, stopping)):
-            return solve_path(design, y, facts, total, alphas, stopping, start, advance)
+        slopes, level = chosen.slopes(path.coefs, exact=not rough), batch[-1]
         rest = alphas[done if rough else done + len(batch) :]
         following = _next_batch(rest, level, floor, pace, chosen.support) if len(rest) else (batch, False)
         scores, worst = screen.scan(
             slopes, batch, following[0][-1] if len(batch) > 1 else level, chosen.columns
         )
+        if single and not rough and worst[0] <= 1 and chosen.correct(slopes[0], path, batch, stopping) > 1e-5:
+            if mended:  # float32 is too coarse for these columns
+                return solve_path(design, y, screen, alphas, stopping, chosen.held.anchor, advance)
+            mended = True
+            continue  # the columns outside were checked too far from here
+        del slopes
         if rough:
             missing = np.count_nonzero(scores > 1) - np.count_nonzero(scores[chosen.columns] > 1)
             # A precise solve is wasted while many columns are still to come.
-            many = missing > max(_FEWEST_ADDED, chosen.support / 10) and not design.sparse
+            many = missing > max(_FEWEST_ADDED, chosen.support / 10)
             repeats = repeats + 1 if many and level == alphas[done] and repeats < 2 else 0
             batch, rough = (batch, True) if repeats else following
             continue
         here = slice(done, done + len(batch))
         path.report[:, SWEEPS] += report[here, SWEEPS]
-        good = _accept(path, worst, stopping, total)
-        coefs[done : done + good, chosen.columns], report[here] = path.coefs[:good], path.report
+        good = _accept(path, worst, stopping, screen.total)
+        solved.append((slice(done, done + good), chosen.columns, path.coefs[:good]))
+        report[here] = path.report
         done += good
         if advance is not None:
             advance(good)
         if done == len(alphas):
-            return Path(coefs, report)
+            break
         if good < len(batch) - 1:
             chosen.inner.start_from(path.coefs[good])
         batch, rough = (
             following if good == len(batch) else _next_batch(alphas[done:], alphas[done], floor, pace, 0)
         )
+    del chosen, scores
+    coefs = np.zeros((len(alphas), design.p))
+    for rows, columns, values in solved:
+        coefs[rows, columns] = values
+    return Path(coefs, report)
 
 
 def _accept(path: Path, worst: Array, stopping: Stopping, total: float) -> int:
@@ -156,25 +138,22 @@ def _accept(path: Path, worst: Array, stopping: Stopping, total: float) -> int:
     return len(worst)
 
 
-def _renew(chosen: WorkingSet, screen: Screen, scores: Array, pace: Pace, retry: bool) -> None:
+def _renew(
+    chosen: WorkingSet, screen: Screen, scores: Array, pace: Pace, retry: bool, stopping: Stopping
+) -> None:
     """Adds the columns most likely to move, and drops idle ones once they are many.
 
     Nothing is dropped while the same alpha is tried again, so the retries end.
     """
     table, support, columns = chosen.inner.table, chosen.support, chosen.columns
     kept = np.arange(len(columns))
-    idle = (
-        (table[COEF] == 0)
-        & (table[IN_FACTOR] == 0)
-        & ~screen.forced[columns]
-        & (scores[columns] < _IDLE_SCORE)
-    )
+    idle = (table[COEF] == 0) & (table[IN_FACTOR] == 0) & (scores[columns] < _IDLE_SCORE)
     if not retry and np.count_nonzero(idle) > pace.spare * support + 32:
-        kept = np.flatnonzero(~idle)
+        kept = np.flatnonzero(~idle | np.isin(columns, screen.forced))
     scores[columns] = 0
     added = np.flatnonzero(scores > (_RETRY_SCORE if retry else pace.admit))
     most = pace.fewest + int(pace.growth * support)
     if len(added) > most:
         added = np.sort(added[np.argpartition(scores[added], -most)[-most:]])
     if len(added) or len(kept) < len(columns):
-        chosen.update(kept, added)
+        chosen.update(kept, added, stopping)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._data.arrays import Array
 from .._kernels import sgd as kernel
-from .._kernels.operand import NO_VALUES, View, aligned_zeros, canonical, round_up
+from .._kernels.operand import NO_VALUES, View, aligned, canonical, round_up
 from .._kernels.sgd import CENTRE, COEF, L1, L2, SCALE, SQUARES, SUM, TIME
 from .._kernels.simd import LANES
 from .._kernels.sparse import lines_of
@@ -72,7 +72,7 @@ class Descent:
         units = np.ones(p) if scale is None else scale
         self.centre = moments.x_mean if self.automatic or scale is not None else np.zeros(p)
         self.x, stored_centre, squares = self._rows(moments)
-        table = self.table = aligned_zeros((kernel.TABLE_ROWS, round_up(p + 1, LANES)))
+        table = self.table = aligned((kernel.TABLE_ROWS, round_up(p + 1, LANES)))
         table[CENTRE, :p], table[SCALE, :p], table[SCALE, p] = stored_centre, 1 / units, design.intercept
         table[CENTRE, p] = -1
         if self.automatic:

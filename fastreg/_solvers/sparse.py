@@ -14,7 +14,7 @@ from .._kernels import sparse as kernels
 from .._kernels.operand import NO_VALUES
 from .._kernels.sparse import Lines, lines_of
 from .design import Design, NumpyDesign
-from .moments import EPS, Moments, exact_sum
+from .moments import Moments, exact_sum
 from .resources import require_memory
 
 
@@ -27,17 +27,17 @@ class SparseDesign(Design):
         self, X: Any, weights: Array | None, intercept: bool, columns: list[Any] | None = None
     ) -> None:
         super().__init__(X, weights, intercept, columns)
-        self.stored, self.base = X.tocsc().astype(float, copy=False), np.zeros(self.p)
-        self.by_column = lines_of(self.stored)
+        self.stored, self.base = X.tocsc().astype(float, copy=False), np.broadcast_to(0.0, self.p)
+        self.by_column, self.shifted = lines_of(self.stored), False
         if weights is not None or 2 * np.diff(self.stored.indptr).max() > self.n:
             self._shift_offset_columns()
 
     def _shift_offset_columns(self) -> None:
         with np.errstate(all="ignore"):
-            mean, power, _ = self._sums(np.zeros(self.n)) / self.weight
-            offset = np.flatnonzero(mean * mean > 0.99 * power)
+            mean, squares, _ = self._sums(np.zeros(self.n))
+            offset = np.flatnonzero(mean * mean * self.weight > 99 * squares)
         if offset.size:
-            self.base[offset] = mean[offset]
+            self.base, self.shifted = np.bincount(offset, mean[offset], self.p), True
             self.stored = self.stored - sparse.csc_array(np.ones((self.n, 1))) @ sparse.csc_array(
                 self.base[None]
             )
@@ -46,7 +46,7 @@ class SparseDesign(Design):
 
     @cached_property
     def stored_rows(self) -> Any:
-        return (self.X if self.X.format == "csr" and not self.base.any() else self.stored).tocsr()
+        return (self.X if self.X.format == "csr" and not self.shifted else self.stored).tocsr()
 
     @cached_property
     def by_row(self) -> Lines:
@@ -54,16 +54,15 @@ class SparseDesign(Design):
 
     @cached_property
     def original_columns(self) -> Lines:
-        return lines_of(self.X.tocsc()) if self.base.any() else self.by_column
+        return lines_of(self.X.tocsc()) if self.shifted else self.by_column
 
     @property
     def stored_centre(self) -> Array:
-        return self.centre - self.base
+        return self.centre - self.base if self.shifted else self.centre
 
-    def _sums(self, weighted_y: Array) -> Array:
-        return kernels.line_sums(
-            self.by_column, NO_VALUES if self.weights is None else self.weights, weighted_y
-        )
+    def _sums(self, weighted_y: Array, spare: int = 0) -> Array:
+        weights = NO_VALUES if self.weights is None else self.weights
+        return kernels.line_moments(self.by_column, weights, self.weight, weighted_y, spare)
 
     def reweighted(self, weights: Array | None) -> Self:
         other = copy(self)
@@ -82,20 +81,20 @@ class SparseDesign(Design):
         with self.quiet_blas():
             y = NumpyDesign(Y, self.weights, True).raw_moments(Y[:, :0], False, False)
         weighted = self.weigh(Y - y.mean - y.mean_error)
-        sums, raw, first = self._sums(weighted[:, 0] if Y.shape[1] else np.zeros(self.n))
-        offset = sums / self.weight
-        squares = raw - sums * offset
-        squares[squares <= 64 * EPS * raw] = 0
-        squares[np.isinf(raw)] = np.inf
-        xy = first[:, None] if Y.shape[1] == 1 else kernels.line_dots(self.by_column, weighted).T
-        xy, xx = xy - np.outer(offset, weighted.sum(axis=0)), None
+        p, targets = self.p, Y.shape[1]
+        # Millions of columns are common, so these three vectors are all that is made.
+        mean, squares, first = self._sums(weighted[:, 0] if targets else np.zeros(self.n), targets)
+        mean[p:], squares[p:], offset, xx = y.mean, y.squares, mean[:p], None
+        xy = first[:p, None] if targets == 1 else kernels.line_dots(self.by_column, weighted, offset).T
         if full:
-            require_memory(4 * self.p**2, f"The {self.p} x {self.p} Gram matrix")
-            xx = kernels.cross(self.by_column, self.by_row, self._all_weights, self.p)
-            xx -= np.outer(sums, offset)
-        mean, error = exact_sum(self.base, offset)
-        vectors = np.append(mean, y.mean), np.append(error, y.mean_error), np.append(squares, y.squares)
-        return Moments(self.weight, *vectors, xy, xx)
+            require_memory(4 * p**2, f"The {p} x {p} Gram matrix")
+            xx = kernels.cross(self.by_column, self.by_row, self._all_weights, p)
+            xx -= np.outer(offset * self.weight, offset)
+        error = np.broadcast_to(0.0, len(mean))
+        if self.shifted or p <= 2**16:  # only those, and moments narrow enough to merge, need the errors
+            mean[:p], error = exact_sum(self.base, offset)
+            error = np.append(error, y.mean_error)
+        return Moments(self.weight, mean, error, squares, xy, xx)
 
     def extremes(self) -> Array:
         rows = self.stored if self.weights is None else self.stored[self.weights > 0]
@@ -111,7 +110,7 @@ class SparseDesign(Design):
     def transposed_times(self, R: Array) -> Array:
         return kernels.line_dots(self.by_column, R, self.stored_centre).T
 
-    def block(self, left: Array, right: Array, spread: float | None = None) -> Array:
+    def block(self, left: Array, right: Array) -> Array:
         a, b, weights = self.stored[:, left], self.stored[:, right], self._all_weights
         cross = kernels.cross(lines_of(a), lines_of(b.tocsr()), weights, len(right))
         a_centre, b_centre = self.stored_centre[left], self.stored_centre[right]

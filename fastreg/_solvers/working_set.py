@@ -7,146 +7,143 @@ from typing import Any
 import numpy as np
 
 from .._data.arrays import Array
-from .._kernels.lasso import CONVERGED, GAP
-from .._kernels.lasso_table import (
-    COEF,
-    CURVATURE,
-    TABLE_ROWS,
-    TARGET,
-    DenseColumns,
-    SparseColumns,
-)  # fmt: skip
-from .._kernels.sparse import append_lines
+from .._kernels.lasso import CONVERGED, GAP, SWEEPS
+from .._kernels.lasso_table import COEF, CURVATURE, L2, TABLE_ROWS, TARGET
+from .._kernels.sketch import Sketch
+from .columns import Columns, DenseCopies, SparsePicks
 from .design import Design
 from .direct import relative_size
 from .resources import require_memory
+from .screen import Screen
 from .subproblem import Path, Stopping, Subproblem
 
 _LARGEST_SPARSE_GRAM = 3000
 _CHEAP_SPARSE_GRAM = 5000  # entries, up to which exact solves come almost free
+_USUAL_SWEEPS = 16  # that a precise solve takes on columns that are far from dependent
 
 
 class WorkingSet:
-    """The chosen columns of a design, held in the form that makes a sweep cheapest."""
+    """Sweeps on residuals for as long as that is cheaper than building the Gram matrix of the columns."""
 
-    def __init__(self, design: Design, y: Array, facts: Array, total: float, single: bool) -> None:
-        """`y` is centred, and `facts` describes every column."""
-        self.design, self.y, self.facts = design, y, facts
-        self.columns = np.empty(0, np.int64)
-        self.inner = Subproblem(np.empty((0, 0)), np.zeros((TABLE_ROWS, 0)), total)
-        self.roots = np.ones(design.n) if design.weights is None else np.sqrt(design.weights)
-        self.prefer_gram, self.single = False, single
+    def __init__(self, design: Design, y: Array, screen: Screen, single: bool, path: bool) -> None:
+        """`y` is centred. `single` holds dense columns in float32."""
+        self.design, self.facts, self.single, self.path = design, screen.facts, single, path
+        dtype = np.float32 if single else np.float64
+        self.held: Any = SparsePicks(design, y) if design.sparse else DenseCopies(design, y, dtype)
+        self.inner = Subproblem(np.empty((0, 0)), np.zeros((TABLE_ROWS, 0)), screen.total)
+        self.sweeps_crawl = False
+        self.sketch: Design | Sketch = design  # for the slopes at rough stops
+
+    @property
+    def columns(self) -> Array:
+        return self.held.picks
 
     @property
     def support(self) -> int:
         return int(np.count_nonzero(self.inner.table[COEF]))
 
-    def update(self, kept: Array, added: Array) -> None:
-        """Keeps the columns at positions `kept` and appends the columns `added`."""
-        design = self.design
-        store: Any
-        if design.sparse:  # loops of like length in a row are easier to predict
-            added = added[np.argsort(self._lengths(added), kind="stable")]
-        columns = np.concatenate([self.columns[kept], added])
-        if design.sparse:
-            store = self._gram(kept, added) if self._sparse_gram_pays(columns) else self._sparse(kept, added)
-        elif not self.single and len(columns) > max(1000, 4 * design.n) and self.support > design.n:
-            store = self._dense(kept, added)
+    @property
+    def on_gram(self) -> bool:
+        return type(self.inner.store) is np.ndarray
+
+    def update(self, kept: Array, added: Array, stopping: Stopping) -> None:
+        """Keeps the columns at positions `kept` and appends the columns `added`, for a solve that ends so."""
+        self.held.change(kept, added)
+        known = len(kept) * self.on_gram
+        if self._gram_pays(known, min(stopping.max_sweeps, _USUAL_SWEEPS)):
+            store = self._gram(kept[:known])
         else:
-            store = self._gram(kept, added)
-        self.inner.change_columns(store, kept, self.facts[:, added])
-        self.columns = columns
+            store = self.held.store()
+        self.inner.change_columns(store, kept, self.facts(added))
+        if isinstance(self.held, SparsePicks) and not self.on_gram:
+            order = self.held.sort()
+            self.inner.reorder(self.held.store(), order)
 
-    def _lengths(self, columns: Array) -> Array:
-        starts = self.design.stored.indptr  # type: ignore[attr-defined]
-        return starts[columns + 1] - starts[columns]
+    def _gram_cost(self, known: int = 0, alphas: int = 1) -> float:
+        """In sweeps on residuals, with `known` columns done; infinite for a matrix that is too large to pay."""
+        size, n = len(self.columns), self.design.n
+        if isinstance(self.held, SparsePicks):
+            entries = 1 + int(self.held.lengths(self.columns).sum())
+            if not self.path and size**2 <= 16 * entries <= 16 * _CHEAP_SPARSE_GRAM:
+                return _USUAL_SWEEPS - 1
+            return 50 + size**3 / 100 / alphas / entries if size <= _LARGEST_SPARSE_GRAM else np.inf
+        if size > max(1000, 4 * n) and self.support > n:
+            return np.inf
+        per_sweep = 11 * min(5, 1 + n / 5000)  # columns built; long columns leave the caches
+        return 0 if self.path else (size - known**2 / max(size, 1)) / per_sweep
 
-    def _sparse_gram_pays(self, columns: Array) -> bool:
-        entries = int(self._lengths(columns).sum())
-        return len(columns) <= _LARGEST_SPARSE_GRAM and (
-            self.prefer_gram or len(columns) ** 2 <= 16 * entries <= 16 * _CHEAP_SPARSE_GRAM
-        )
+    def _gram_pays(self, known: int, sweeps: int) -> bool:
+        # Columns are close to dependent once they are nearly as many as the rows.
+        crowded = sweeps == _USUAL_SWEEPS and self.support > 0.7 * self.design.n and not self.design.sparse
+        crawls = self.sweeps_crawl or (crowded and not self.inner.table[L2].any())
+        return not self.held.sweepable or self._gram_cost(known) < (np.inf if crawls else sweeps)
 
-    def _gram(self, kept: Array, added: Array) -> Array:
-        old, columns = self.inner.store, np.concatenate([self.columns[kept], added])
-        size, start = len(columns), len(kept)
+    def _gram(self, kept: Array) -> Array:
+        """The rows `kept` of the present Gram matrix, and new ones for the columns after them."""
+        old, size, start = self.inner.store, len(self.columns), len(kept)
         require_memory(3 * size**2, f"The Gram matrix of {size} active columns")
-        if type(old) is not np.ndarray or not start:
-            return np.ascontiguousarray(self._block(columns, columns))
-        gram = old
-        if size > len(old):
-            gram = np.empty((min(size * 3 // 2, self.design.p),) * 2)
-        if start < len(self.columns):
+        fresh = np.arange(start, size)
+        if not start:
+            return np.ascontiguousarray(self.held.block(fresh, fresh))
+        gram = old if size <= len(old) else np.empty((min(size * 3 // 2, self.design.p),) * 2)
+        if start < self.inner.table.shape[1]:
             gram[:start, :start] = old[kept].take(kept, axis=1)
         elif gram is not old:
             gram[:start, :start] = old[:start, :start]
-        if len(added):
-            gram[start:size, :start] = rows = self._block(added, self.columns[kept])
-            gram[:start, start:size], gram[start:size, start:size] = rows.T, self._block(added, added)
+        if len(fresh):
+            gram[start:size, :start] = rows = self.held.block(fresh, np.arange(start))
+            gram[:start, start:size], gram[start:size, start:size] = rows.T, self.held.block(fresh, fresh)
         return gram
 
-    def _block(self, left: Array, right: Array) -> Array:
-        if not self.single:
-            return self.design.block(left, right)
-        spread = np.sqrt(
-            self.facts[CURVATURE, np.concatenate([left, right])].max(initial=0) / self.design.weight
-        )
-        return self.design.block(left, right, float(spread) or 1.0)
-
-    def correct(self, slopes: Array, path: Path, goal: tuple[Array, Stopping] | None) -> bool:
-        """Moves X'y so that the float32 Gram matrix gives the true slopes, and mends a final solution.
-
-        False if that matrix is too coarse for these columns.
-        """
-        self.inner.table[TARGET] += slopes[self.columns] - self.inner.states[0]
-        if goal is not None:
-            mended, norms = self.solve(*goal), np.sqrt(self.inner.table[CURVATURE])[:, None]
-            if (
-                not mended.report[0, CONVERGED]
-                or relative_size((mended.coefs - path.coefs).T, path.coefs.T, norms) > 1e-5
-            ):
-                return False
-            path.coefs[:] = mended.coefs
-            path.report[0, GAP], path.report[0, CONVERGED] = mended.report[0, GAP], 1
-        return self.support < self.design.n / 2
-
-    def _dense(self, kept: Array, added: Array) -> DenseColumns:
-        old, design = self.inner.store, self.design
-        fresh = added if type(old) is DenseColumns else np.concatenate([self.columns[kept], added])
-        rows = np.multiply(design.X.T[fresh] - design.centre[fresh, None], self.roots, order="C")
-        return DenseColumns(
-            np.concatenate([old.columns[kept], rows]) if fresh is added else rows, self.y * self.roots
-        )
-
-    def _sparse(self, kept: Array, added: Array) -> SparseColumns:
-        old, columns = self.inner.store, np.concatenate([self.columns[kept], added])
-        design: Any = self.design
-        grows = type(old) is SparseColumns and len(kept) == len(self.columns)
-        # The store centres by projection, which a model with no intercept must not do.
-        source = design.by_column if design.intercept else design.original_columns
-        lines = append_lines(old.lines if grows else None, source, added if grows else columns, self.roots)
-        shares = design.stored_centre[columns] * (np.sqrt(design.weight) * design.intercept)
-        return SparseColumns(lines, shares, np.append(self.y * self.roots, 0.0))
-
     def solve(self, alphas: Array, stopping: Stopping) -> Path:
-        if self.single:
-            return self.inner.solve(alphas, stopping._replace(max_sweeps=min(200, stopping.max_sweeps)))
-        if type(self.inner.store) is not SparseColumns or len(self.columns) > _LARGEST_SPARSE_GRAM:
-            return self.inner.solve(alphas, stopping)
-        # Sweeps on correlated columns crawl. Exact solves do not, but they need the Gram matrix.
-        patience = 50 + int(
-            len(self.columns) ** 3 / 100 / len(alphas) / (1 + int(self.inner.store.lines.starts[-1]))
-        )
-        path = self.inner.solve(alphas, stopping._replace(max_sweeps=min(patience, stopping.max_sweeps)))
-        if path.report[:, CONVERGED].all() or patience >= stopping.max_sweeps:
+        if self.on_gram:
+            patience = 200 if self.single else np.inf
+        else:
+            patience = max(_USUAL_SWEEPS, self._gram_cost(alphas=len(alphas))) + _USUAL_SWEEPS
+        path = self.inner.solve(alphas, stopping._replace(max_sweeps=int(min(patience, stopping.max_sweeps))))
+        if self.on_gram or patience >= stopping.max_sweeps or path.report[:, CONVERGED].all():
             return path
-        self.prefer_gram = True
-        self.update(np.arange(len(self.columns)), self.columns[:0])
+        # Sweeps on correlated columns crawl. Exact solves do not, but they need the Gram matrix.
+        self.sweeps_crawl = True
+        self.update(np.arange(len(self.columns)), self.columns[:0], stopping)
         self.inner.start_from(path.coefs[0])
-        return self.inner.solve(alphas, stopping)
+        exact = self.solve(alphas, stopping._replace(max_sweeps=stopping.max_sweeps - int(patience)))
+        exact.report[:, SWEEPS] += path.report[:, SWEEPS]
+        return exact
 
-    def slopes(self, coefs: Array) -> Array:
-        """X'Wr for every column, with one row per row of `coefs`."""
-        used = np.flatnonzero(coefs.any(axis=0))
-        residuals = self.y[:, None] - self.design.times(coefs[:, used].T, self.columns[used])
-        return np.ascontiguousarray(self.design.transposed_times(self.design.weigh(residuals)).T)
+    def slopes(self, coefs: Array, exact: bool = True) -> Array:
+        """X'Wr for every column, with a row for each solution of the last solve."""
+        design, held, residuals = self.design, self.held, self.inner.residuals
+        coef = np.bincount(self.columns, coefs[0], design.p) if self.single else None
+        in_one_pass = exact and self.single and design.n >= design.p
+        if exact and self.single and not in_one_pass:
+            residuals = Columns.residuals(held, coefs)
+        elif residuals is None:
+            residuals = held.residuals(coefs)
+        else:
+            residuals = (
+                residuals[: design.n] + held.anchor_residuals if self.single else residuals[: design.n]
+            )
+        if in_one_pass and coef is not None:
+            slopes = design.gradient(held.y[:, None], coef[:, None], np.zeros(1))[0]
+        else:
+            weighted = residuals if design.weights is None else residuals * held.roots[:, None]
+            slopes = (design if exact else self.sketch).transposed_times(weighted)
+        if coef is not None:
+            held.anchor, held.anchor_residuals = coef, residuals
+        return np.ascontiguousarray(slopes.T)
+
+    def correct(self, slopes: Array, path: Path, alphas: Array, stopping: Stopping) -> float:
+        """Mends a solution on float32 columns, from its exact slopes. Returns the relative change, or infinity."""
+        inner = self.inner
+        if self.on_gram:
+            inner.table[TARGET] += slopes[self.columns] - inner.states[0]
+        else:
+            inner.store = self.held.store(slopes[self.columns])
+            inner.start_from(path.coefs[0])
+        store = inner.store
+        mended, norms = self.solve(alphas, stopping), np.sqrt(inner.table[CURVATURE])[:, None]
+        change = relative_size((mended.coefs - path.coefs).T, path.coefs.T, norms)
+        path.coefs[:] = mended.coefs
+        path.report[0, GAP], path.report[0, CONVERGED] = mended.report[0, GAP], 1
+        return change if inner.store is store and mended.report[0, CONVERGED] else np.inf
