@@ -37,3 +37,4 @@ def warmup() -> None:
         fastreg.fit_groups(X, y, labels)
         fastreg.fit_rolling(X, y, 9, times=np.arange(20_000), half_life=5)
     fastreg.Lasso().fit(tall[:10, :2], tall[:10, 0])
+    fastreg.ols(tall[:10, :2], tall[:10, 2], cov_type="HC3")

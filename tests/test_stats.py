@@ -4,12 +4,14 @@ import pickle
 import re
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from hypothesis import given, settings, strategies as st
 from scipy import sparse
 from sklearn import metrics
 from statsmodels.stats.diagnostic import het_breuschpagan
@@ -268,3 +270,30 @@ def test_a_dropped_row_needs_no_cluster(table):
         ),
         "params nobs",
     )
+
+
+def test_one_dask_column_with_progress(capsys):
+    X, y = regression(90, 1)
+    frame = dd.from_pandas(pd.DataFrame({"x": X[:, 0], "y": y}), 3)
+    assert_same(ols(frame["x"], frame["y"], progress=True), sm.OLS(y, sm.add_constant(X)).fit())
+    assert "100%" in capsys.readouterr().err
+    assert_same(ols(da.from_array(X[:, 0], 30), y), sm.OLS(y, sm.add_constant(X)).fit())
+
+
+@settings(max_examples=150)
+@given(
+    shape=st.sampled_from([(3, 1), (9, 4), (101, 17), (700, 47)]),
+    rho=st.sampled_from([0.0, 0.9, 0.9999]),
+    offset=st.sampled_from([0, 1e3, 1e9]),
+    cov_type=st.sampled_from(["nonrobust", "HC1", "HC2", "HC3"]),
+    weighted=st.booleans(),
+    seed=st.integers(0, 99),
+)
+def test_small_fits_do_not_depend_on_the_origin_or_units(shape, rho, offset, cov_type, weighted, seed):
+    X, y = regression(*shape, seed, rho)
+    X, units = (X + offset) - offset, 2.0 ** np.random.default_rng(seed).integers(-60, 60, shape[1])
+    weights = np.linspace(0.01, 5, len(y)) if weighted else None
+    ours = ols((X + offset) * units, y, weights=weights, cov_type=cov_type)
+    theirs = sm.WLS(y, sm.add_constant(X), weights if weighted else 1.0).fit(cov_type=cov_type)
+    close(ours.params[1:] * units, theirs.params[1:], 1e-8)
+    close(ours.bse[1:] * units, theirs.bse[1:], 1e-8)

@@ -36,9 +36,13 @@ def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__")
 
 
+def is_plain(data: Any) -> bool:
+    return type(data) is np.ndarray and data.dtype is FLOAT64 and data.flags.aligned
+
+
 def read(data: Any, name: str, may_shift: bool = False) -> Table:
     """Missing values become NaN; the first pass over the data then finds them at no cost."""
-    if type(data) is np.ndarray and data.dtype is FLOAT64 and data.flags.aligned:
+    if is_plain(data):
         return Table(data)
     if data is None:
         raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")

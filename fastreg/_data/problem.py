@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import FLOAT32, FLOAT64, Array, Table, is_sparse, read, refuse_non_finite
+from .arrays import FLOAT32, FLOAT64, Array, Table, is_plain, is_sparse, read, refuse_non_finite
 
 
 class Outline(NamedTuple):
@@ -101,6 +101,15 @@ def read_problem(
     """`may_shift` allows an origin, which a model with an intercept absorbs. A `partial` problem is one
     chunk of many, and may have no weight at all. `missing` lets NaN through in the weights.
     """
+    if (
+        sample_weight is None
+        and is_plain(X)
+        and is_plain(y)
+        and X.ndim == 2
+        and y.shape == X.shape[:1]
+        and X.size
+    ):
+        return Problem(X, y[:, None])
     table = read_matrix(X, "X", may_shift)
     Y = read_rows(y, y_name, table)
     flat = Y.ndim == 1

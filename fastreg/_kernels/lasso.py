@@ -196,7 +196,8 @@ def descend_targets(
         while not solved:
             solved = descend(
                 gram, table, table, states[slot], factors[slot], members[slot], memo, alphas[target : target + 1],
-                solved, tol * totals[target] if tol >= 0 else -1.0, max_sweeps, coefs[target:], reports[target:], WINDOW,
+                solved, tol * totals[target] if tol >= 0 else -1.0, max_sweeps, coefs[target:], reports[target:],
+                WINDOW,
             )  # fmt: skip
 
 

@@ -6,6 +6,8 @@ the next, down to QR.
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from .._data.arrays import Array
@@ -38,6 +40,21 @@ def design_for(problem: Problem, intercept: bool, compiled: bool | None = None) 
 
         return DenseDesign(*arguments)
     return NumpyDesign(*arguments)
+
+
+@cache
+def _tiny_design() -> type[Design]:
+    from .tiny import TinyDesign
+
+    return TinyDesign
+
+
+def kernel_design_for(problem: Problem, intercept: bool) -> Design:
+    """For a caller that may wait for the compiler even on small data."""
+    X = problem.X
+    if type(X) is np.ndarray and (size := X.shape[1] + problem.Y.shape[1]) <= 48 and len(X) * size <= 2**16:
+        return _tiny_design()(X, problem.weights, intercept, problem.columns)
+    return design_for(problem, intercept)
 
 
 def square_fits(design: Design, side: int) -> bool:

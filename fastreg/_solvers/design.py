@@ -71,6 +71,9 @@ class Design(ABC):
     def dense_rows(self, rows: slice) -> Array:
         return np.asarray(self.X[rows], float)
 
+    def centred_rows(self, rows: slice) -> Array:
+        return self.dense_rows(rows) - self.centre
+
     def row_blocks(self, entries: int, at_least: int = 1) -> Iterator[tuple[slice, Array]]:
         """Raw float64 rows, about `entries` numbers at a time."""
         height = max(at_least, entries // self.p)

@@ -9,7 +9,7 @@ import numpy as np
 from .._data import parameters
 from .._data.arrays import Array
 from .._data.problem import Outline, Problem
-from .._solvers.choose import design_for
+from .._solvers.choose import kernel_design_for
 from .._solvers.lasso import as_fit, fit_elastic_net, fit_moments
 from .._solvers.least_squares import Options, least_squares
 from .._solvers.linear_fit import LinearFit
@@ -139,7 +139,7 @@ class ElasticNet(StreamingModel):
         if ridge is not None:
             weight = len(problem.Y) if problem.weights is None else float(problem.weights.sum())
             return least_squares(problem, alpha * weight, ridge)
-        design = design_for(problem, self.fit_intercept)
+        design = kernel_design_for(problem, self.fit_intercept)
         return fit_elastic_net(
             design, problem.Y, alpha, constraints, self.standardize, stopping, start, route
         )

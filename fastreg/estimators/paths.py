@@ -85,7 +85,7 @@ def enet_path(
     start = None if coef_init is None else parameters.starting_point("coef_init", coef_init, p)
     if alphas is None:
         alphas = 100 if n_alphas is None else parameters.count("n_alphas", n_alphas)
-    design = choose.design_for(problem, fit_intercept)
+    design = choose.kernel_design_for(problem, fit_intercept)
     if route == "auto":
         route = choose.lasso_route(design, alphas if isinstance(alphas, int) else np.size(alphas))
     moments, scale = design.summarise(problem.Y, standardize, route == "gram", penalised=True)

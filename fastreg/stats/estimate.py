@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from .._data.arrays import Array
 from .._data.chunks import Chunks
 from .._data.problem import Problem, complete_rows, take_rows
-from .._solvers.choose import design_for
+from .._solvers.choose import design_for, kernel_design_for
 from .._solvers.chunked import refuse_empty
 from .._solvers.design import Design
 from .._solvers.direct import PLAIN_LIMIT, UNREFINED_LIMIT, solve_from_moments
@@ -30,21 +31,38 @@ class Estimate:
     design: Design | None = None
     y: Array
     rss: float
+    sandwich: Callable[[int, float], Array] | None = None  # a faster way to the robust covariance
 
     def __init__(
-        self, centred: Moments, fit: LinearFit, intercept: bool, nobs: int, origin: Array | None
-    ) -> None:
-        assert fit.factor is not None
-        self.factor: Factor = fit.factor
+        self, centred: Moments, factor: Factor, coef: Array, level: float, intercept: bool, nobs: int,
+        origin: Array | None,
+    ) -> None:  # fmt: skip
         self.centred, self.moments = centred, centred if intercept else centred.about_origin()
-        self.intercept, self.nobs, self.origin = intercept, nobs, origin
-        self.coef, self.level = fit.coef[:, 0], fit.intercept[0]
-        self.root = inverse_root(fit.factor, len(self.coef))
-        self.rank = self.root.shape[1] + intercept
-        self.rss = float(self.moments.squares[-1] - self.coef.dot(self.moments.xy[:, 0]))
-        self.delicate = (
-            fit.factor.condition > UNREFINED_LIMIT or self.rss < _EXACT_FIT * self.moments.squares[-1]
+        self.factor, self.coef, self.level = factor, coef, level
+        self.intercept, self.nobs, self.origin, self.rank = (
+            intercept,
+            nobs,
+            origin,
+            len(factor.root) + intercept,
         )
+
+    @classmethod
+    def of_fit(
+        cls, centred: Moments, fit: LinearFit, intercept: bool, nobs: int, origin: Array | None
+    ) -> Estimate:
+        assert fit.factor is not None
+        estimate = cls(centred, fit.factor, fit.coef[:, 0], fit.intercept[0], intercept, nobs, origin)
+        estimate.rss = float(estimate.moments.squares[-1] - estimate.coef.dot(estimate.moments.xy[:, 0]))
+        return estimate
+
+    @cached_property
+    def root(self) -> Array:
+        return inverse_root(self.factor, len(self.coef))
+
+    @cached_property
+    def unit_variances(self) -> Array:
+        """Of the parameters, for errors of variance 1."""
+        return np.add.reduce(self.to_params * self.to_params, 1)
 
     @cached_property
     def params(self) -> Array:
@@ -68,10 +86,12 @@ class Estimate:
         )
         return matrix
 
-    def whiten(self, block: Array) -> Array:
-        whitened = np.empty((len(block), self.rank), order="F")
-        whitened[:, : self.intercept] = self.moments.weight**-0.5
-        np.matmul(block - self.moments.x_mean, self.root, out=whitened[:, int(self.intercept) :])
+    def whiten(self, centred: Array) -> Array:
+        """Takes rows less their mean, and returns a column for each."""
+        whitened, start = np.empty((self.rank, len(centred))), int(self.intercept)
+        whitened[:start] = self.moments.weight**-0.5
+        self.root.T.dot(centred.T, whitened[start:])
+        whitened[start:] -= self.moments.mean_error[:-1].dot(self.root)[:, None]
         return whitened
 
     @property
@@ -85,7 +105,8 @@ class Estimate:
     @cached_property
     def resid(self) -> Array:
         fitted = self.rows.times(self.coef[:, None])[:, 0]
-        return self.y - self.moments.mean[-1] - fitted
+        error = self.moments.mean_error
+        return self.y - self.moments.mean[-1] - (fitted + (error[-1] - error[:-1].dot(self.coef)))
 
     @cached_property
     def log_weights(self) -> float:
@@ -109,7 +130,10 @@ class Estimate:
     def __getstate__(self) -> dict[str, Any]:
         """A stored result keeps its rows as they were given, not the kernels' views of them."""
         design = self.design
-        return self.__dict__ | {"design": design and Problem(design.X, self.y[:, None], design.weights)}
+        return self.__dict__ | {
+            "sandwich": None,
+            "design": design and Problem(design.X, self.y[:, None], design.weights),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -118,16 +142,32 @@ class Estimate:
             self.design.centre = self.moments.x_mean
 
 
+def _needs_care(factor: Factor, rss: float, moments: Moments, limit: float = UNREFINED_LIMIT) -> bool:
+    return not (factor.condition <= limit and rss >= _EXACT_FIT * moments.squares[-1])
+
+
 def estimate_rows(problem: Problem, intercept: bool) -> Estimate:
-    design, Y = design_for(problem, intercept), problem.Y
+    design: Any = kernel_design_for(problem, intercept)
+    Y = problem.Y
     moments, _ = design.summarise(Y)
+    solved = design.least_squares() if hasattr(design, "least_squares") and problem.origin is None else None
+    if solved is not None and not _needs_care(solved[0], solved[1], moments):
+        factor, rss, inverse, params, variances = solved
+        estimate = Estimate(
+            design.seen, factor, params[1:], params[0] if intercept else 0.0, intercept, design.n, None
+        )
+        estimate.design, estimate.y, estimate.rss, estimate.root = design, Y[:, 0], rss, inverse[1:, 1:]
+        if intercept:
+            estimate.to_params, estimate.params, estimate.unit_variances = inverse, params, variances
+            estimate.sandwich = design.sandwich
+        return estimate
     with design.quiet_blas(design.p**3):
         factor = cholesky(moments.gram)
         trusted = factor if factor is not None and factor.condition <= PLAIN_LIMIT else None
         fit = solve_from_moments(design, Y, moments, Penalty(0.0, None), trusted)
-        estimate = Estimate(design.seen, fit, intercept, design.n, problem.origin)
+        estimate = Estimate.of_fit(design.seen, fit, intercept, design.n, problem.origin)
         estimate.design, estimate.y = design, Y[:, 0]
-        if estimate.delicate:
+        if _needs_care(estimate.factor, estimate.rss, moments):
             exact = estimate.factor.condition > PLAIN_LIMIT or not design.compiled
             resid = (
                 doubled_residuals(design, Y, fit.coef, fit.intercept) if exact else estimate.resid[:, None]
@@ -158,7 +198,7 @@ def estimate_chunks(chunks: Chunks, intercept: bool, drop: bool) -> tuple[Estima
         summarise, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]), missing=drop
     )
     fit = solve_summary(refuse_empty(summary), 0.0, Options(intercept))
-    estimate = Estimate(summary.with_gram(), fit, intercept, int(nobs), None)
+    estimate = Estimate.of_fit(summary.with_gram(), fit, intercept, int(nobs), None)
     estimate.log_weights = logs
     coef, level = fit.coef, fit.intercept
 
@@ -171,6 +211,6 @@ def estimate_chunks(chunks: Chunks, intercept: bool, drop: bool) -> tuple[Estima
         )
         return float((design.weigh(resid) * resid).sum())
 
-    if estimate.rss < _EXACT_FIT * estimate.moments.squares[-1] or estimate.factor.condition > PLAIN_LIMIT:
+    if _needs_care(estimate.factor, estimate.rss, estimate.moments, PLAIN_LIMIT):
         estimate.rss = chunks.reduce(squares, float.__add__, missing=drop)
     return estimate, int(rows - nobs)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections import ChainMap
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from .result import Labels, OLSResult
 
 def ols(
     X: Any, y: Any = None, *, data: Any = None, weights: Any = None, fit_intercept: bool = True,
-    cov_type: str = "nonrobust", groups: Any = None, missing: str = "drop",
+    cov_type: str = "nonrobust", groups: Any = None, missing: str = "drop", progress: bool = False,
 ) -> OLSResult:  # fmt: skip
     """Least squares with its statistics: ``ols(X, y)`` or ``ols(formula, data)``.
 
@@ -37,6 +36,8 @@ def ols(
         The clusters.
     missing : {"drop", "raise"}
         Rows with a missing value are dropped and counted, or are an error.
+    progress : bool, default=False
+        Show progress through chunked data.
     """
     intercept = parameters.flag("fit_intercept", fit_intercept)
     drop = parameters.choice("missing", missing, ("drop", "raise")) == "drop"
@@ -50,7 +51,9 @@ def ols(
         )
     target = str(getattr(y, "name", None) or "y")
     if is_chunked(X):
-        chunks = Chunks(X, y, weights)
+        if X.ndim == 1:
+            X = X.to_frame() if hasattr(X, "to_frame") else X[:, None]
+        chunks = Chunks(X, y, weights, progress)
         if cov_type != "nonrobust" or chunks.targets != 1:
             raise ValueError("On chunked data, ols takes one target and cov_type='nonrobust'.")
         estimate, dropped = estimate_chunks(chunks, intercept, drop)
@@ -107,8 +110,11 @@ def _fit(
     """`problem` holds the rows `kept` of the user's `rows`."""
     estimate = None
     if problem.weights is None or not np.isnan(problem.weights).any():
-        with suppress(*[NotFinite] * drop):  # looking for NaN only after it shows spares clean data a pass
+        try:
             estimate = estimate_rows(problem, intercept)
+        except NotFinite:  # looking for NaN only after it shows spares clean data a pass
+            if not drop:
+                raise
     if estimate is None:
         if not (complete := complete_rows(problem)).any():
             raise ValueError("No rows are left once those with missing values are dropped.")

@@ -27,7 +27,8 @@ def t_values(params: Any, bse: Any) -> Any:
 
 def p_values(tvalues: Any, df: Any) -> Any:
     """Two-sided; infinite degrees of freedom give the normal distribution."""
-    return 2 * special.stdtr(df, -np.abs(tvalues))
+    tail = special.stdtr(df * 1.0, np.copysign(tvalues, -1.0))
+    return tail + tail
 
 
 def interval(centre: Any, error: Any, df: Any, alpha: float) -> Any:

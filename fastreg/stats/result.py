@@ -80,8 +80,10 @@ class OLSResult:
         return ["Intercept"] * self._estimate.intercept + slopes
 
     def _by_term(self, values: Array, columns: Any = None, skip: int = 0) -> Any:
+        if self._labels.columns is None:
+            return values
         values = values[self._terms]
-        if self._labels.columns is None or not find_spec("pandas"):
+        if not find_spec("pandas"):
             return values
         import pandas as pd
 
@@ -101,10 +103,10 @@ class OLSResult:
 
     @cached_property
     def _errors(self) -> Array:
-        matrix = self._estimate.to_params
         if self._middle is None:
-            return np.sqrt(np.add.reduce(matrix * matrix, 1) * self.scale)
-        return np.sqrt(np.einsum("ij,ij->i", matrix @ self._middle, matrix))
+            return np.sqrt(self._estimate.unit_variances * self.scale)
+        matrix = self._estimate.to_params
+        return np.sqrt(np.vecdot(matrix.dot(self._middle), matrix))
 
     @property
     def params(self) -> Any:
@@ -269,7 +271,8 @@ class OLSResult:
         fit = X @ estimate.coef + estimate.level
         if interval is None:
             return fit
-        whitened = estimate.whiten(X.toarray() if is_sparse(X) else X)  # type: ignore[attr-defined]
+        dense = X.toarray() if is_sparse(X) else X  # type: ignore[attr-defined]
+        whitened = estimate.whiten(dense - estimate.moments.x_mean).T
         variance = np.einsum(
             "ij,ij->i", whitened * self.scale if self._middle is None else whitened @ self._middle, whitened
         )
