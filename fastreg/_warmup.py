@@ -29,6 +29,7 @@ def warmup() -> None:
     for X in square, square[:300]:
         fastreg.Lasso(0.01).fit(X, X[:, :300].sum(axis=1) / 10)
     fastreg.enet_path(wide, wide[:, 0], l1_ratio=1e-3, alphas=30, eps=1e-2)
+    fastreg.Ridge().fit(scattered.T, rng.standard_normal(2000))
     fastreg.Lasso(1e-3).fit(scattered, scattered @ rng.standard_normal(2000))
     fastreg.gradient_descent(tall[:10], tall[:10, 0], 1, 1e-3, form="samples")
     fastreg.Lasso().fit(tall, tall[:, :10])

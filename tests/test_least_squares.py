@@ -160,3 +160,19 @@ def test_a_refit_keeps_the_attributes_of_a_subclass():
     model = Ridge().fit(*regression(9, 2))
     model.mine_ = 1
     assert model.fit(*regression(9, 2)).mine_ == 1
+
+
+@pytest.mark.parametrize("alpha", [0.0, 0.3])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("twist", [None, "weights", "standardize", "twin rows", "timestamps"])
+def test_wide_sparse_data_by_descent_on_the_rows(alpha, fit_intercept, twist):
+    X, y = sparse_regression(900, 4000, 0.004)
+    X, weights = X.toarray(), np.arange(900) % 3 if twist == "weights" else None
+    X[1] = X[0] if twist == "twin rows" else X[1]
+    X[:, 0] += 1e9 * (twist == "timestamps" and fit_intercept)
+    model = Ridge(
+        alpha, fit_intercept=fit_intercept, standardize="zscore" if twist == "standardize" else None
+    )
+    want = model.fit(X, y, weights).coef_
+    close(model.fit(sparse.csr_array(X), y, weights).coef_, want, 1e-9)
+    assert model.solver_ == "cg" or twist == "twin rows"

@@ -15,14 +15,16 @@ from .lanes import clip
 from .operand import Operand
 from .pointers import add_scaled, at
 from .policy import by_type, inlined, kernel
-from .simd import F64, LANES, Code, Pointer, Value, emitted
+from .simd import F64, I64, LANES, Code, Pointer, Value, emitted
 from .sparse import Lines, add_line
 
 # Rows of `table`, with one column per coefficient, padded to whole vectors. A sample is read into
 # ROW as (x - CENTRE) * SCALE. PAID is the L1 penalty applied so far (Tsuruoka's cumulative method),
-# SUM adds up the iterates, and the last two say when a sparse row last touched the coefficient.
-COEF, ROW, CENTRE, SCALE, L1, L2, PAID, SUM, SEEN_RATES, SEEN_COUNT = range(10)
-TABLE_ROWS = 10
+# and SUM adds up the iterates. For sparse rows the table is in F order, a cache line to a coefficient,
+# and ROW and CENTRE give way to when a row last touched it.
+COEF, ROW, CENTRE, SCALE, L1, L2, PAID, SUM = range(8)
+SEEN_RATES, SEEN_COUNT = ROW, CENTRE
+TABLE_ROWS = 8
 
 # Entries of `clock`: the number of the next update, the sum of the rates, the count of averaged
 # iterates, and the weighted squared error of each sample just before its update; the last norm.
@@ -122,6 +124,15 @@ def _prefetch(code: Code, array: Pointer, index: Value) -> None:
     (array + index).prefetch()
 
 
+@emitted
+def _prefetch_line(code: Code, x: Any, line: Value) -> None:
+    start = x.starts[line].to(I64)
+    for entry in range(0, 32, 8):
+        (x.values + start + entry).prefetch()
+    for entry in (0, 16):
+        (x.indices + start + entry).prefetch()
+
+
 @inlined
 def _pay_l1(table: Any, j: int, rates: float) -> None:
     old, owed = table[COEF, j], rates * table[L1, j]
@@ -132,15 +143,26 @@ def _pay_l1(table: Any, j: int, rates: float) -> None:
 
 
 @inlined
-def _catch_up(table: Any, j: int, rates: float, averaged: float) -> None:
-    """Applies the decay, and adds the iterates, of the updates since a sparse row last had column j."""
+def _catch_up(table: Any, j: int, rates: float, averaged: float) -> float:
+    """Applies the decay, and adds the iterates, of the updates since a sparse row last had column j.
+
+    Returns the coefficient. The caller sets SEEN_RATES.
+    """
     old, decay = table[COEF, j], table[L2, j] * (rates - table[SEEN_RATES, j])
-    series = decay * (1 - decay * (0.5 - decay / 6))
-    table[COEF, j] = old - old * series if decay < 1e-3 else old * math.exp(-decay)
-    table[SEEN_RATES, j] = rates
+    table[COEF, j] = new = old / (
+        1 + decay * (1 + decay * (0.5 + decay * (1 / 6)))
+    )  # exp(-decay), with no branch
     if averaged:
-        table[SUM, j] += (averaged - table[SEEN_COUNT, j]) * (old + table[COEF, j]) / 2
+        table[SUM, j] += (averaged - table[SEEN_COUNT, j]) * (old + new) / 2
         table[SEEN_COUNT, j] = averaged
+    return new
+
+
+@by_type
+def _prepare() -> dict:
+    """_prepare(x, row): prefetches where a sparse row starts."""
+    sparse = dict.fromkeys((ExpandedRows, SparseRows), lambda x, row: _prefetch(x.lines.starts, row))
+    return sparse | {Operand: lambda x, row: None}
 
 
 @by_type
@@ -154,6 +176,7 @@ def _look() -> dict:
         return _next_sample(x, row, later, table, table.shape[1], rate, update, at(clock, NORM))
 
     def expanded(x: Any, row: int, later: int, table: Any, clock: Any, rate: float, update: float) -> float:
+        _prefetch_line(x.lines, later)
         add_line(x.lines, row, 1.0, x.buffer)
         fitted = _next_sample(x.operand, 0, 0, table, table.shape[1], rate, update, at(clock, NORM))
         for entry in range(x.lines.starts[row], x.lines.starts[row + 1]):
@@ -162,15 +185,13 @@ def _look() -> dict:
 
     def sparse(x: Any, row: int, later: int, table: Any, clock: Any, rate: float, update: float) -> float:
         lines, last = x
-        _prefetch(lines.indices, lines.starts[later])
-        _prefetch(lines.values, lines.starts[later])
-        _catch_up(table, last, clock[RATES], clock[AVERAGED])
-        fitted, norm = table[COEF, last] * table[SCALE, last], table[SCALE, last] ** 2
+        _prefetch_line(lines, later)
+        rates, averaged = clock[RATES], clock[AVERAGED]
+        fitted, norm = _catch_up(table, last, rates, averaged) * table[SCALE, last], table[SCALE, last] ** 2
         for entry in range(lines.starts[row], lines.starts[row + 1]):
             j = lines.indices[entry]
-            _catch_up(table, j, clock[RATES], clock[AVERAGED])
             value = lines.values[entry] * table[SCALE, j]
-            fitted += value * table[COEF, j]
+            fitted += value * _catch_up(table, j, rates, averaged)
             norm += value * value
         clock[NORM] = norm
         return fitted
@@ -217,6 +238,7 @@ def visit(x: Any, y: Any, weights: Any, order: Any, table: Any, schedule: Schedu
     per_unit, per_horizon = 1 / schedule.unit, 1 / schedule.horizon
     for position in range(order.size):
         row, later = order[position], at(order, min(position + _AHEAD, order.size - 1))[0]
+        _prepare(x, at(order, min(position + 2 * _AHEAD, order.size - 1))[0])
         _prefetch(y, later)
         age = schedule.offset + time * per_unit
         age = math.sqrt(age) if schedule.power == 0.5 else age**schedule.power if schedule.power else 1.0
@@ -240,8 +262,13 @@ def visit(x: Any, y: Any, weights: Any, order: Any, table: Any, schedule: Schedu
 
 
 @kernel
-def settle(table: Any, clock: Any) -> None:
-    """Brings every coefficient up to date after visits to sparse rows."""
+def settle(table: Any, clock: Any, lasso: bool) -> float:
+    """Brings every coefficient up to date after visits to sparse rows, and returns the penalty."""
+    penalty, rates, averaged = 0.0, clock[RATES], clock[AVERAGED]
     for j in range(table.shape[1]):
-        _catch_up(table, j, clock[RATES], clock[AVERAGED])
-        _pay_l1(table, j, clock[RATES])
+        _catch_up(table, j, rates, averaged)
+        table[SEEN_RATES, j] = rates
+        if lasso:
+            _pay_l1(table, j, rates)
+        penalty += table[L1, j] * abs(table[COEF, j]) + table[L2, j] * table[COEF, j] ** 2 / 2
+    return penalty

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .launch import Threaded, thread_count
 from .operand import NO_VALUES, aligned, canonical, round_up
-from .policy import kernel
+from .policy import helper, kernel
 from .simd import F64, I64, Code, Pointer, Value, emitted
 
 _ENTRY_WORK = 25  # an indexed read takes as long as this many multiply-adds
@@ -34,20 +34,20 @@ def lines_of(matrix: Any) -> Lines:
     )
 
 
-def _cuts(x: Lines, work: float) -> NDArray[np.int64]:
-    """Task boundaries that give each task about as many entries."""
-    pieces, lines = 1 if work < 1e6 else max(16, int(work / 1e9)), len(x.starts) - 1
-    if pieces == 1:
-        return np.array([0, lines])
-    marks = np.arange(0, lines, max(1, lines // (32 * pieces)))
-    cost = x.starts[marks].astype(np.int64) + 8 * marks
-    total = int(x.starts[-1]) + 8 * lines
-    return np.append(marks[np.searchsorted(cost, np.arange(pieces) * (total / pieces), "right") - 1], lines)
+@helper
+def _first_line(x: Lines, task: int, tasks: int) -> int:
+    """Each task gets about as many entries, with a line counting as 8 more."""
+    low, high = 0, x.starts.size - 1
+    goal = (x.starts[high] + 8.0 * high) * (task / tasks)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if x.starts[middle] + 8.0 * middle < goal else (low, middle)
+    return low
 
 
 def _run(tasks: Threaded, x: Lines, work: float, *args: Any) -> None:
-    cuts = _cuts(x, work)
-    tasks(len(cuts) - 1, thread_count(work), work, cuts, x, *args)
+    count = 1 if work < 1e6 else max(16, int(work / 1e9))
+    tasks(count, thread_count(work), work, count, x, *args)
 
 
 def _in_fours(code: Code, x: Any, line: Value) -> Iterator[tuple[Value, int]]:
@@ -99,9 +99,9 @@ def _gather_bundle(
 
 @Threaded
 def _dots_tasks(
-    first: int, stop: int, slot: int, cuts: Any, x: Lines, dense: Any, centres: Any, totals: Any, out: Any
+    first: int, stop: int, slot: int, tasks: int, x: Lines, dense: Any, centres: Any, totals: Any, out: Any
 ) -> None:
-    for line in range(cuts[first], cuts[stop]):
+    for line in range(_first_line(x, first, tasks), _first_line(x, stop, tasks)):
         if dense.shape[1] == 1:
             out[0, line] = line_dot(x, line, dense, line + 1)
         else:
@@ -168,49 +168,97 @@ def combine_lines(
 
 
 @Threaded
-def _moments_tasks(
-    first: int,
-    stop: int,
-    slot: int,
-    cuts: Any,
-    x: Lines,
-    weights: Any,
-    weight: float,
-    y: Any,
-    y_sum: float,
-    out: Any,
+def _column_sums_tasks(
+    first: int, stop: int, slot: int, tasks: int, x: Lines, weights: Any, y: Any, out: Any
 ) -> None:
-    for line in range(cuts[first], cuts[stop]):
-        total = raw = 0.0
+    for line in range(_first_line(x, first, tasks), _first_line(x, stop, tasks)):
+        total = squares = 0.0
         for at in range(x.starts[line], x.starts[line + 1]):
             weighted = x.values[at] * weights[x.indices[at]] if weights.size else x.values[at]
             total += weighted
-            raw += weighted * x.values[at]
-        mean = total / weight
-        squares = raw if raw == np.inf else raw - total * mean
-        varies = not squares < _ROUNDING * raw
-        out[0, line], out[1, line] = mean, squares if varies else 0.0
-        out[2, line] = line_dot(x, line, y, line + 1) - mean * y_sum if varies else 0.0
+            squares += weighted * x.values[at]
+        out[0, line], out[1, line], out[2, line] = total, squares, line_dot(x, line, y, line + 1)
 
 
-def line_moments(
-    x: Lines, weights: NDArray[Any], weight: float, weighted_y: NDArray[Any], spare: int
+@kernel
+def _row_sums(x: Lines, weights: Any, y: Any, out: Any) -> None:
+    for line in range(y.size):
+        weight = weights[line] if weights.size else 1.0
+        for at in range(x.starts[line], x.starts[line + 1]):
+            value, column = x.values[at], x.indices[at]
+            out[0, column] += weight * value
+            out[1, column] += weight * value * value
+            out[2, column] += y[line] * value
+
+
+@kernel
+def _centre_sums(sums: Any, weight: float, y_sum: float) -> None:
+    for j in range(sums.shape[1]):
+        mean, raw = sums[0, j] / weight, sums[1, j]
+        squares = raw if raw == np.inf else raw - sums[0, j] * mean
+        flat = squares <= _ROUNDING * raw and raw < np.inf
+        sums[0, j], sums[1, j], sums[2, j] = (
+            mean,
+            0 if flat else squares,
+            0 if flat else sums[2, j] - mean * y_sum,
+        )
+
+
+def column_moments(
+    x: Lines, by_row: bool, weights: NDArray[Any], weight: float, weighted_y: NDArray[Any], width: int
 ) -> NDArray[np.float64]:
-    """Rows of means, centred squares and centred products with y, and `spare` entries after each.
+    """Rows of means, centred squares and centred products with y, padded to `width`.
 
     Empty weights mean ones; `weight` is their sum.
     """
-    out, y = np.empty((3, len(x.starts) - 1 + spare)), canonical(weighted_y)
-    work = 2 * _ENTRY_WORK * (x.values.size + len(x.starts))
-    _run(_moments_tasks, x, work, canonical(weights), float(weight), y, float(y.sum()), out)
+    out, vectors = np.zeros((3, width)), (canonical(weights), canonical(weighted_y))
+    if by_row:
+        _row_sums(x, *vectors, out)
+    else:
+        _run(_column_sums_tasks, x, 2 * _ENTRY_WORK * (x.values.size + width), *vectors, out)
+    _centre_sums(out, float(weight), float(weighted_y.sum()))
     return out
 
 
 @Threaded
-def _cross_tasks(
-    first: int, stop: int, slot: int, cuts: Any, x: Lines, other: Lines, weights: Any, out: Any
+def _residual_tasks(
+    first: int, stop: int, slot: int, x: Lines, y: Any, level: float, weights: Any, coef: Any, out: Any
 ) -> None:
-    for line in range(cuts[first], cuts[stop]):
+    for task in range(first, stop):
+        sums, total, squares = out[task], 0.0, 0.0
+        for i in range(sums.size):
+            sums[i] = 0
+        for line in range(_first_line(x, task, len(out)), _first_line(x, task + 1, len(out))):
+            residual = (y[line] if y.size else 0.0) - level - line_dot(x, line, coef, line + 1)
+            weighted = residual * weights[line] if weights.size else residual
+            add_line(x, line, weighted, sums)
+            total, squares = total + weighted, squares + weighted * residual
+        sums[-2], sums[-1] = total, squares
+
+
+def residual_sums(
+    x: Lines, y: NDArray[Any], level: float, weights: NDArray[Any], coef: NDArray[Any]
+) -> tuple[NDArray[np.float64], float, float]:
+    """In one pass: the sums over the lines of w r x, w r and w r r, for r = y - level - x coef.
+
+    An empty y means zeros, and empty weights mean ones.
+    """
+    work = 2 * _ENTRY_WORK * (x.values.size + len(x.starts))
+    # Each task has its own sums, so it must be long beside them.
+    wanted = int(min(32, work / 1e6, max(2, x.values.size / 16 / len(coef))))
+    tasks = 1 << max(1, wanted).bit_length() - 1
+    out = np.empty((tasks, len(coef) + 2))
+    vectors = canonical(y), float(level), canonical(weights), canonical(coef)
+    _residual_tasks(tasks, thread_count(work), work, x, *vectors, out)
+    total = out.sum(axis=0)
+    return total[:-2], total[-2], total[-1]
+
+
+@Threaded
+def _cross_tasks(
+    first: int, stop: int, slot: int, tasks: int, x: Lines, other: Lines, weights: Any, out: Any
+) -> None:
+    for line in range(_first_line(x, first, tasks), _first_line(x, stop, tasks)):
         for at in range(x.starts[line], x.starts[line + 1]):
             add_line(other, np.int64(x.indices[at]), x.values[at] * weights[x.indices[at]], out[line])
 

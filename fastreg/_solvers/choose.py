@@ -68,6 +68,15 @@ def least_squares_route(design: Design) -> str:
     return "cholesky" if design.p <= design.largest_rank else "dual"
 
 
+def row_descent_patience(design: Design, Y: Array) -> int:
+    """How many iterations on the rows of a wide sparse X to try first: as many as a direct solve costs."""
+    if not design.sparse or design.p < 2 * design.n:
+        return 0
+    n, nanoseconds = design.n, Y.shape[1] * (design.X.nnz + 3 * design.p + 50_000)
+    iterations = int(min(500, n * n * (12 + n / 100) / nanoseconds))
+    return iterations if iterations >= 30 else 0
+
+
 def single_precision_pays(design: Design, side: int, Y: Array) -> bool:
     """float32 products run twice as fast, but need a further pass over X to refine the answer."""
     return design.compiled and not design.sparse and Y.shape[1] == 1 and side >= 12 * design.X.itemsize

@@ -42,22 +42,26 @@ def descend(problem: Quadratic, rates: Array, tol: float, max_iter: int, plain: 
     """
     coef, gradient, loss = np.zeros_like(problem.moment), problem.moment.copy(), problem.total / 2
     units = column_rates(problem)
+    own_rates = np.array_equal(rates, units)
     enough = max(tol**2 * _dot(gradient * units, gradient), (2 * EPS) ** 2 * len(coef) * problem.total)
     direction, previous = np.zeros_like(coef), 1.0
     losses: list[float] = []
-    while _dot(gradient * units, gradient) > enough:
-        if len(losses) == max_iter:
-            return Descent(coef, losses, False)
+    while True:
         scaled = rates * gradient
         size = _dot(scaled, gradient)
-        direction, previous = scaled if plain else scaled + size / previous * direction, size
-        change = problem.apply(direction)
+        if not (size if own_rates else _dot(gradient * units, gradient)) > enough:
+            break
+        if len(losses) == max_iter:
+            return Descent(coef, losses, False)
+        direction *= 0.0 if plain else size / previous
+        direction += scaled
+        change, previous = problem.apply(direction), size
         curvature = _dot(direction, change)
-        if curvature <= EPS * _dot(direction * problem.diagonal, direction):
+        if curvature <= EPS * _dot(np.multiply(direction, problem.diagonal, out=scaled), direction):
             break  # only directions that leave the fit unchanged remain
         step = 1.0 if plain else size / curvature
-        coef += step * direction
-        gradient -= step * change
+        coef += np.multiply(direction, step, out=scaled)
+        gradient -= np.multiply(change, step, out=scaled)
         loss = max(0.0, loss - step * (size - step * curvature / 2))
         losses.append(loss)
     return Descent(coef, losses, True)

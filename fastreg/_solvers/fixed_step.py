@@ -10,8 +10,9 @@ import numpy as np
 from .._data.arrays import Array
 from .._data.problem import Problem
 from .._kernels.batch_descent import Given, OnGram, OnSamples, take_steps
-from .._kernels.operand import View, canonical
+from .._kernels.operand import NO_VALUES, View, canonical
 from .._kernels.passes import gradient_buffers, sample_gradient
+from .._kernels.sparse import lines_of, residual_sums
 from . import choose
 from .conjugate import refuse_unstable_step
 from .factor import Penalty
@@ -57,6 +58,7 @@ def run_descent(problem: Problem, theta: Array, schedule: Schedule, form: str, r
     elif design.sparse or cost > _SERIAL_ENTRIES:
         source, cost = Given(), _ENTRIES_PER_CALL
         x = None if design.sparse else View(design.X).with_columns(shift=design.centre)
+        rows_of_x: Any = lines_of(design.X.tocsr()) if design.sparse else None
     else:
         x = View(np.asfortranarray(design.X)).with_columns(shift=design.centre)
         source = OnSamples(x.operand, canonical(y), buffers[0])
@@ -65,8 +67,7 @@ def run_descent(problem: Problem, theta: Array, schedule: Schedule, form: str, r
         if isinstance(source, Given) and x is not None:
             slopes[:p], _, slopes[-1] = sample_gradient(x, y, None, point, 0.0)
         elif isinstance(source, Given):
-            residual = problem.Y - design.times(point[:, None])
-            slopes[:p], slopes[-1] = design.transposed_times(residual)[:, 0], (residual * residual).sum()
+            slopes[:p], _, slopes[-1] = residual_sums(rows_of_x, y, 0.0, NO_VALUES, point)
         require_memory(2 * (taken + steps) * (p + 1) * record, "The history of this descent")
         rows = np.empty((steps if record else 0, p + 1))
         done = take_steps(source, point, slopes, schedule.rate, tol, floor, steps, rows)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .._data.arrays import Array
@@ -17,11 +19,15 @@ from .moments import Moments
 def quadratics(design: Design, moments: Moments, penalty: Penalty) -> list[Quadratic]:
     """One loss per target."""
     live, zeros, gram = moments.x_squares > 0, np.zeros((design.n, 1)), moments.xx
+    minus_live, added = -1.0 * live, penalty.diagonal
 
     def apply(coef: Array) -> Array:
         if gram is not None:
-            return gram.dot(coef) + penalty.diagonal * coef
-        return penalty.diagonal * coef - live * design.gradient(zeros, coef[:, None], zeros[0])[0][:, 0]
+            return gram.dot(coef) + added * coef
+        pulled = design.gradient(zeros, coef[:, None], zeros[0])[0][:, 0]
+        pulled *= minus_live
+        pulled += added * coef
+        return pulled
 
     diagonal = live * (moments.x_squares + penalty.diagonal)
     return [
@@ -65,6 +71,35 @@ def solve_iterative(
     limit = max_iter or max(1000, min(10 * min(design.n, design.p), 50_000))
     with design.quiet_blas():
         descents = descend_all(design, moments, Penalty(alpha, scale), 1e-12 if tol is None else tol, limit)
+    return collect(descents, moments, "cg")
+
+
+def solve_on_rows(
+    design: Any, Y: Array, alpha: float, standardize: str | None, max_iter: int
+) -> LinearFit | None:
+    """For a wide sparse X: descent on one number per row, which ends at the least norm. None if it is slow."""
+    moments, scale = design.summarise(Y, standardize, full=False, penalised=alpha > 0)
+    metric = (moments.x_squares > 0) / (1.0 if scale is None else scale**2)
+    roots = np.sqrt(np.ones(design.n) if design.weights is None else design.weights)
+    ones = roots * (design.intercept / np.sqrt(design.weight))
+
+    outer_times = design.outer_operator(metric)
+
+    def centred(vector: Array) -> Array:
+        return vector - ones * np.einsum("i,i", ones, vector)
+
+    def apply(dual: Array) -> Array:
+        return centred(roots * outer_times(roots * centred(dual))) + alpha * dual
+
+    diagonal, descents = np.full(design.n, (moments.x_squares * metric).sum() / design.n + alpha), []
+    for target in (Y - moments.y_mean).T:
+        problem = Quadratic(apply, diagonal, centred(roots * target), 0.0)
+        descent = descend(problem, column_rates(problem), 1e-13, max_iter)
+        # Rows that depend on each other can stop the descent short of a solution.
+        if not np.abs(apply(descent.coef) - problem.moment).max() <= 1e-11 * np.abs(problem.moment).max():
+            return None
+        coef = design.transposed_times((roots * centred(descent.coef))[:, None])[:, 0] * metric
+        descents.append(descent._replace(coef=coef, converged=True))
     return collect(descents, moments, "cg")
 
 

@@ -13,7 +13,7 @@ from .design import Design, OutOfRange
 from .direct import solve_direct, solve_non_negative, truncated
 from .dual import solve_dual
 from .factor import centred_root
-from .iterative import solve_iterative
+from .iterative import solve_iterative, solve_on_rows
 from .linear_fit import LinearFit
 
 
@@ -53,6 +53,9 @@ def solve(design: Design, Y: Array, alpha: float, options: Options) -> LinearFit
     if options.positive:
         return _solve_positive(design, Y, alpha, options, route)._replace(seen=design.seen)
     fit = None
+    patience = choose.row_descent_patience(design, Y) if options.solver == "auto" else 0
+    if patience and options.tol is None and (fit := solve_on_rows(design, Y, alpha, standardize, patience)):
+        return fit
     if route == "dual":
         fit = solve_dual(design, Y, alpha, standardize, choose.single_precision_pays(design, design.n, Y))
         if fit is None:

@@ -11,7 +11,7 @@ import numpy as np
 from .._data.arrays import Array
 from .._kernels import sgd as kernel
 from .._kernels.operand import NO_VALUES, View, aligned, canonical, round_up
-from .._kernels.sgd import CENTRE, COEF, L1, L2, SCALE, SQUARES, SUM, TIME
+from .._kernels.sgd import AVERAGED, CENTRE, COEF, L1, L2, SCALE, SQUARES, SUM, TIME
 from .._kernels.simd import LANES
 from .._kernels.sparse import lines_of
 from .design import Design
@@ -72,25 +72,31 @@ class Descent:
         units = np.ones(p) if scale is None else scale
         self.centre = moments.x_mean if self.automatic or scale is not None else np.zeros(p)
         self.x, stored_centre, squares = self._rows(moments)
-        table = self.table = aligned((kernel.TABLE_ROWS, round_up(p + 1, LANES)))
-        table[CENTRE, :p], table[SCALE, :p], table[SCALE, p] = stored_centre, 1 / units, design.intercept
-        table[CENTRE, p] = -1
+        scales, level_scale = 1 / units, float(design.intercept)
         if self.automatic:
             curvature = squares / rows + settings.l2 * units**2
-            table[SCALE, :p] = np.divide(1, np.sqrt(curvature), out=np.zeros(p), where=moments.x_squares > 0)
-            table[SCALE, :p] += (table[SCALE, :p] == 0) * 1e-150  # holds a warm start in place
-            table[SCALE, p] *= math.sqrt(rows / moments.weight)
-        table[L1, :p] = settings.l1 * units * table[SCALE, :p]
-        table[L2, :p] = settings.l2 * (units * table[SCALE, :p]) ** 2
-        self.mean_norm = float((squares * table[SCALE, :p] ** 2).sum()) / rows + 1
+            # A tiny scale holds the warm start of a constant column in place.
+            scales = np.where(moments.x_squares > 0, 1 / np.sqrt(np.maximum(curvature, 1e-300)), 1e-150)
+            level_scale *= math.sqrt(rows / moments.weight)
+        self.scales, self.level_scale, per_unit = scales, level_scale, units * scales
+        shape, self.lazy = (kernel.TABLE_ROWS, round_up(p + 1, LANES)), stored_centre is None
+        table = self.table = aligned(shape[::-1]).T if self.lazy else aligned(shape)
+        if stored_centre is not None:
+            table[CENTRE, :p], table[CENTRE, p] = stored_centre, -1
+        table[SCALE, :p], table[SCALE, p], table[L2, :p] = scales, level_scale, settings.l2 * per_unit**2
+        if settings.l1:
+            table[L1, :p] = settings.l1 * per_unit
+        self.mean_norm = float((squares * scales * scales).sum()) / rows + 1
         if self.automatic and design.intercept and start.time == 1 and not start.coef.any():
             start = start._replace(coef=np.append(start.coef[:p], moments.y_mean))
-        table[COEF, : p + 1], table[SUM, : p + 1] = self._inward(start.coef), self._inward(start.total)
+        for row, values in (COEF, start.coef), (SUM, start.total):
+            if values.any():
+                table[row, : p + 1] = self._inward(values)
         self.clock = np.array([start.time, 0, 0, 0, 0])
         self.start, self.rate_factor = start, 1.0
         self.variance = float(moments.y_squares[0]) / rows
 
-    def _rows(self, moments: Moments) -> tuple[Any, Array, Array]:
+    def _rows(self, moments: Moments) -> tuple[Any, Array | None, Array]:
         """The rows, what the kernel subtracts from them, and the sums of squares of the result."""
         design: Any = self.design
         if not design.sparse:
@@ -107,25 +113,27 @@ class Descent:
         self.centre = design.base if shifted else self.centre
         squares = moments.x_squares + moments.weight * (moments.x_mean - self.centre) ** 2
         return (
-            kernel.SparseRows(lines_of(design.stored_rows if shifted else design.original_rows), design.p),
-            np.zeros(design.p),
+            kernel.SparseRows(design.by_row if shifted else lines_of(design.original_rows), design.p),
+            None,
             squares,
         )
 
     def _inward(self, coef: Array) -> Array:
-        p, table = self.design.p, self.table
-        level = (coef[p] + (coef[:p] * self.centre).sum()) / table[SCALE, p] if self.design.intercept else 0.0
-        return np.append(coef[:p] / table[SCALE, :p], level)
+        level = (
+            (coef[-1] + (coef[:-1] * self.centre).sum()) / self.level_scale if self.design.intercept else 0.0
+        )
+        return np.append(coef[:-1] / self.scales, level)
 
     def _outward(self, row: int) -> Array:
         p, table = self.design.p, self.table
-        coef = table[row, :p] * table[SCALE, :p]
+        coef = table[row, :p] * self.scales
         coef[np.abs(coef) < 1e-290] = 0
-        return np.append(coef, table[row, p] * table[SCALE, p] - (coef * self.centre).sum())
+        return np.append(coef, table[row, p] * self.level_scale - (coef * self.centre).sum())
 
     @property
     def position(self) -> Position:
-        return Position(self._outward(COEF), self._outward(SUM), float(self.clock[TIME]))
+        total = self._outward(SUM) if self.clock[AVERAGED] else self.start.total
+        return Position(self._outward(COEF), total, float(self.clock[TIME]))
 
     def schedule(self, horizon: float) -> kernel.Schedule:
         settings = self.settings
@@ -147,12 +155,12 @@ class Descent:
         step = max(1, _ENTRIES_PER_CALL * design.n // (design.X.size + 64 * design.n) // 16)
         for first in range(0, len(order), step):
             kernel.visit(self.x, self.y, weights, order[first : first + step], table, schedule, self.clock)
-        if isinstance(self.x, kernel.SparseRows):
-            kernel.settle(table, self.clock)
-        if not math.isfinite(self.clock[SQUARES] + table[COEF].sum()):
+        penalty = kernel.settle(table, self.clock, schedule.lasso) if self.lazy else self.penalty()
+        if not math.isfinite(self.clock[SQUARES] + penalty):
             raise self.divergence()
-        return self.clock[SQUARES] / len(order) / 2 + self.penalty()
+        return self.clock[SQUARES] / len(order) / 2 + penalty
 
+    @np.errstate(all="ignore")
     def penalty(self) -> float:
         coef = self.table[COEF]
         return float((self.table[L1] * np.abs(coef) + self.table[L2] * coef * coef / 2).sum())
@@ -182,9 +190,9 @@ class Descent:
             raise self.divergence()
 
     def divergence(self) -> ValueError:
-        design, p, largest = self.design, self.design.p, 0.0
+        design, largest = self.design, 0.0
         for rows, block in design.row_blocks(2**18):
-            norms = (((block - self.centre) * self.table[SCALE, :p]) ** 2).sum(axis=1) + design.intercept
+            norms = (((block - self.centre) * self.scales) ** 2).sum(axis=1) + design.intercept
             largest = max(largest, (norms if design.weights is None else norms * design.weights[rows]).max())
         return ValueError(
             f"SGD diverged with learning_rate={self.settings.schedule!r}: the largest stable step for every sample "

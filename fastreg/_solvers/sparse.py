@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -27,10 +28,18 @@ class SparseDesign(Design):
         self, X: Any, weights: Array | None, intercept: bool, columns: list[Any] | None = None
     ) -> None:
         super().__init__(X, weights, intercept, columns)
-        self.stored, self.base = X.tocsc().astype(float, copy=False), np.broadcast_to(0.0, self.p)
-        self.by_column, self.shifted = lines_of(self.stored), False
-        if weights is not None or 2 * np.diff(self.stored.indptr).max() > self.n:
+        self.base, self.shifted, self._held = np.broadcast_to(0.0, self.p), False, {X.format: X}
+        if weights is not None or self._has_full_columns():
             self._shift_offset_columns()
+
+    def _has_full_columns(self) -> bool:
+        X = self.X
+        if X.format == "csc":
+            return bool(2 * np.diff(X.indptr).max() > self.n)
+        # A column that needs a shift is in 99 of 100 rows.
+        rows = (np.arange(64) ** 2 * 0.6180339887 % 1 * self.n).astype(int)
+        sample = np.concatenate([X.indices[X.indptr[row] : X.indptr[row + 1]] for row in rows])
+        return bool(np.unique_counts(sample).counts.max(initial=0) > 32)
 
     def _shift_offset_columns(self) -> None:
         with np.errstate(all="ignore"):
@@ -38,19 +47,30 @@ class SparseDesign(Design):
             offset = np.flatnonzero(mean * mean * self.weight > 99 * squares)
         if offset.size:
             self.base, self.shifted = np.bincount(offset, mean[offset], self.p), True
-            self.stored = self.stored - sparse.csc_array(np.ones((self.n, 1))) @ sparse.csc_array(
-                self.base[None]
-            )
-            self.stored.sum_duplicates()  # or scipy would sort it later, under the kernels' view
-            self.by_column = lines_of(self.stored)
+            stored = self.stored - sparse.csc_array(np.ones((self.n, 1))) @ sparse.csc_array(self.base[None])
+            stored.sum_duplicates()  # or scipy would sort it later, under the kernels' view
+            self._held = {"csc": stored}
+            for name in ("by_row", "by_column"):
+                vars(self).pop(name, None)
+
+    def _in_format(self, name: str) -> Any:
+        """Transposing costs ten passes, so each format is made when it is first needed."""
+        held = self._held.get(name, None)
+        held = next(iter(self._held.values())).asformat(name) if held is None else held
+        self._held[name] = held = held.astype(float, copy=False)
+        return held
+
+    @property
+    def stored(self) -> Any:
+        return self._in_format("csc")
 
     @cached_property
-    def stored_rows(self) -> Any:
-        return (self.X if self.X.format == "csr" and not self.shifted else self.stored).tocsr()
+    def by_column(self) -> Lines:
+        return lines_of(self.stored)
 
     @cached_property
     def by_row(self) -> Lines:
-        return lines_of(self.stored_rows)
+        return lines_of(self._in_format("csr"))
 
     @cached_property
     def original_columns(self) -> Lines:
@@ -62,7 +82,9 @@ class SparseDesign(Design):
 
     def _sums(self, weighted_y: Array, spare: int = 0) -> Array:
         weights = NO_VALUES if self.weights is None else self.weights
-        return kernels.line_moments(self.by_column, weights, self.weight, weighted_y, spare)
+        by_row = "csc" not in self._held
+        lines = self.by_row if by_row else self.by_column
+        return kernels.column_moments(lines, by_row, weights, self.weight, weighted_y, self.p + spare)
 
     def reweighted(self, weights: Array | None) -> Self:
         other = copy(self)
@@ -85,7 +107,11 @@ class SparseDesign(Design):
         # Millions of columns are common, so these three vectors are all that is made.
         mean, squares, first = self._sums(weighted[:, 0] if targets else np.zeros(self.n), targets)
         mean[p:], squares[p:], offset, xx = y.mean, y.squares, mean[:p], None
-        xy = first[:p, None] if targets == 1 else kernels.line_dots(self.by_column, weighted, offset).T
+        xy = (
+            first[:p, None][:, :targets]
+            if targets <= 1
+            else kernels.line_dots(self.by_column, weighted, offset).T
+        )
         if full:
             require_memory(4 * p**2, f"The {p} x {p} Gram matrix")
             xx = kernels.cross(self.by_column, self.by_row, self._all_weights, p)
@@ -110,12 +136,28 @@ class SparseDesign(Design):
     def transposed_times(self, R: Array) -> Array:
         return kernels.line_dots(self.by_column, R, self.stored_centre).T
 
+    def gradient(self, Y: Array, coef: Array, level: Array) -> tuple[Array, Array]:
+        if Y.shape[1] > 1:
+            return super().gradient(Y, coef, level)
+        centre, weights = self.stored_centre, NO_VALUES if self.weights is None else self.weights
+        level = level[0] - np.einsum("j,j", centre, coef[:, 0])
+        slopes, total, _ = kernels.residual_sums(self.by_row, Y[:, 0], float(level), weights, coef[:, 0])
+        slopes -= total * centre
+        return slopes[:, None], np.array([total])
+
     def block(self, left: Array, right: Array) -> Array:
         a, b, weights = self.stored[:, left], self.stored[:, right], self._all_weights
         cross = kernels.cross(lines_of(a), lines_of(b.tocsr()), weights, len(right))
         a_centre, b_centre = self.stored_centre[left], self.stored_centre[right]
         cross -= np.outer(weights @ a - self.weight * a_centre, b_centre) + np.outer(a_centre, weights @ b)
         return cross
+
+    def outer_operator(self, metric: Array) -> Callable[[Array], Array]:
+        """v -> X diag(metric) X' v. With an intercept, v must sum to 0, and a constant is left over."""
+        lines = self.by_column if self.intercept else self.original_columns
+        filled = np.flatnonzero(np.diff(lines.starts))
+        lines, metric = lines._replace(starts=lines.starts[np.append(filled, self.p)]), -metric[filled]
+        return lambda vector: kernels.residual_sums(lines, NO_VALUES, 0.0, metric, vector)[0]
 
     def outer(self, scale: Array, single: bool) -> Array:
         centre, metric = self.stored_centre, scale * scale
