@@ -31,6 +31,8 @@ def warmup() -> None:
     fastreg.enet_path(wide, wide[:, 0], l1_ratio=1e-3, alphas=30, eps=1e-2)
     fastreg.Ridge().fit(scattered.T, rng.standard_normal(2000))
     fastreg.Lasso(1e-3).fit(scattered, scattered @ rng.standard_normal(2000))
+    powers = np.linspace(1, 2, 200_000)[:, None] ** np.arange(1, 9)
+    fastreg.LinearRegression().fit(powers, powers[:, 0] % 0.1).score(powers, powers[:, 0])
     fastreg.gradient_descent(tall[:10], tall[:10, 0], 1, 1e-3, form="samples")
     fastreg.Lasso().fit(tall, tall[:, :10])
     X, labels = np.tile(tall[:, :2], (5, 1)), np.arange(20_000) % 7 * 0.5

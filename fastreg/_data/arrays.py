@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-_EXACT_INTEGERS = 2**53
+EXACT_INTEGERS = 2**53
 
 
 class NotFinite(ValueError):
@@ -40,8 +40,11 @@ def is_plain(data: Any) -> bool:
     return type(data) is np.ndarray and data.dtype is FLOAT64 and data.flags.aligned
 
 
-def read(data: Any, name: str, may_shift: bool = False) -> Table:
-    """Missing values become NaN; the first pass over the data then finds them at no cost."""
+def read(data: Any, name: str, may_shift: bool = False, tidy: bool = True) -> Table:
+    """Missing values become NaN; the first pass over the data then finds them at no cost.
+
+    `tidy` sorts the entries of a sparse matrix and sums duplicates, which a plain product does not need.
+    """
     if is_plain(data):
         return Table(data)
     if data is None:
@@ -53,7 +56,7 @@ def read(data: Any, name: str, may_shift: bool = False) -> Table:
             "otherwise call compute()."
         )
     if is_sparse(data):
-        return Table(_read_sparse(data, name))
+        return Table(_read_sparse(data, name, tidy))
     if not isinstance(data, np.ndarray | list | tuple):
         import narwhals.stable.v2 as nw
 
@@ -104,15 +107,15 @@ def _refuse_non_numbers(array: Array, name: str) -> None:
 
 def _integer_origin(array: Array) -> Array | None:
     """Nanosecond timestamps lose digits in float64, but their differences do not."""
-    if array.itemsize < 8 or max(int(array.max()), -int(array.min())) <= _EXACT_INTEGERS:
+    if array.itemsize < 8 or max(int(array.max()), -int(array.min())) <= EXACT_INTEGERS:
         return None
     low, high = array.min(axis=0), array.max(axis=0)
-    far = (low > _EXACT_INTEGERS // 2) | (high < -_EXACT_INTEGERS // 2)
+    far = (low > EXACT_INTEGERS // 2) | (high < -EXACT_INTEGERS // 2)
     return np.where(far, low >> 11 << 11, 0)  # float64 holds a multiple of 2**11 exactly
 
 
-def _read_sparse(matrix: Any, name: str) -> Any:
-    """CSR or CSC with sorted, unique indices, in an object of our own."""
+def _read_sparse(matrix: Any, name: str, tidy: bool) -> Any:
+    """CSR or CSC, in an object of our own."""
     from scipy import sparse
 
     _refuse_non_numbers(np.empty(0, matrix.dtype), name)
@@ -128,7 +131,7 @@ def _read_sparse(matrix: Any, name: str) -> Any:
         matrix = matrix.copy() if matrix.format in ("csr", "csc", "coo") else matrix.tocoo(copy=True)
         matrix.data = matrix.data.astype(dtype)
     matrix = sparse.csr_array(matrix) if matrix.format == "csr" else sparse.csc_array(matrix)
-    if not matrix.has_canonical_format:
+    if tidy and not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     return matrix

@@ -7,7 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .arrays import FLOAT32, FLOAT64, Array, Table, to_floats
+from .arrays import EXACT_INTEGERS, FLOAT32, FLOAT64, Array, Table, to_floats
 
 
 def read_frame(frame: Any, name: str, may_shift: bool) -> Table:
@@ -15,9 +15,13 @@ def read_frame(frame: Any, name: str, may_shift: bool) -> Table:
     if isinstance(frame, nw.Series):
         return Table(_read_column(frame, name, may_shift=False)[0], labels=labels)
     native = frame.to_native()
-    # A schema costs more than a small fit, and pandas can say at once that all is plain floats.
-    if labels is not None and set(native.dtypes.tolist()) in ({FLOAT64}, {FLOAT32}):
-        return Table(to_floats(native.to_numpy(), name)[0], native.columns.tolist(), labels)
+    # A schema costs more than a small fit, and pandas can say at once that all is plain numbers.
+    dtypes = set(native.dtypes.tolist()) if labels is not None else set()
+    if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+        values = native.to_numpy(FLOAT32 if dtypes == {FLOAT32} else FLOAT64)
+        integers = may_shift and values.size and any(dtype.kind in "iu" for dtype in dtypes)
+        if not integers or np.abs(values[0]).max() < EXACT_INTEGERS / 2:  # else a column may need an origin
+            return Table(to_floats(values, name)[0], native.columns.tolist(), labels)
     schema = frame.schema
     columns, kinds = list(schema), {type(dtype) for dtype in schema.values()}
     if kinds in ({nw.Float64}, {nw.Float32}):

@@ -34,10 +34,10 @@ class Problem(NamedTuple):
         return Outline(self.X.shape[1], self.X.dtype is FLOAT32, self.flat, self.columns, self.origin)
 
 
-def read_matrix(X: Any, name: str = "X", may_shift: bool = False) -> Table:
+def read_matrix(X: Any, name: str = "X", may_shift: bool = False, tidy: bool = True) -> Table:
     if X is None:
         raise TypeError(f"{name} must be an array, a data frame or a sparse matrix, not None.")
-    table = read(X, name, may_shift)
+    table = read(X, name, may_shift, tidy)
     shape = table.values.shape
     if len(shape) != 2:
         raise ValueError(

@@ -31,7 +31,7 @@ from .policy import helper
 from .products import product
 from .simd import F64, LANES, Code, Pointer, Value, emitted
 
-_PASS_WORK = 10  # reading one entry takes as long as this many multiply-adds
+PASS_WORK = 10  # reading one entry takes as long as this many multiply-adds
 
 
 def _offset(code: Code, axis: Any, position: Value) -> Value:
@@ -134,7 +134,7 @@ def _reduction(
     return emitted(reduce_block)
 
 
-_times = _reduction(lambda x, coef: [x * coef], over_rows=False)
+add_times = _reduction(lambda x, coef: [x * coef], over_rows=False)
 _transposed_times = _reduction(lambda x, residual: [x * residual])
 _sums = _reduction(lambda x, weight, weighted_y: [x * weight, x * weight * x, x * weighted_y], outputs=3)
 _extremes = _reduction(
@@ -166,7 +166,7 @@ def _pass(name: str, reduce_block: Any, over_rows: bool) -> Threaded:
     return Threaded(tasks)
 
 
-_times_tasks = _pass("_times_tasks", _times, over_rows=False)
+_times_tasks = _pass("_times_tasks", add_times, over_rows=False)
 _transposed_times_tasks = _pass("_transposed_times_tasks", _transposed_times, over_rows=True)
 _sums_tasks = _pass("_sums_tasks", _sums, over_rows=True)
 _extremes_tasks = _pass("_extremes_tasks", _extremes, over_rows=True)
@@ -175,7 +175,7 @@ _extremes_tasks = _pass("_extremes_tasks", _extremes, over_rows=True)
 def _cut(x: View) -> tuple[int, int, float]:
     """The block shape and the work. Only the longer side is cut."""
     n, p = x.shape
-    work = _PASS_WORK * n * (p + 1.0)
+    work = PASS_WORK * n * (p + 1.0)
     pieces = 1 << min(6, max(1, int(work / 2e6)).bit_length() - 1)
     if n >= p:
         return round_up(-(-n // max(pieces, -(-n // 2**14))), LANES), p, work
@@ -195,11 +195,8 @@ def _run(tasks: Threaded, x: View, given: Any, outputs: int, over_rows: bool, co
     return out[:, :, :length].transpose(1, 0, 2).reshape(outputs, -1)[:, :total]
 
 
-def times(x: View, coef: NDArray[Any], intercept: float = 0.0) -> NDArray[np.float64]:
-    fitted = _run(_times_tasks, x, coef[None], 1, over_rows=False)[0]
-    if intercept:
-        fitted += intercept
-    return fitted
+def times(x: View, coef: NDArray[Any]) -> NDArray[np.float64]:
+    return _run(_times_tasks, x, coef[None], 1, over_rows=False)[0]
 
 
 def combinations(x: View, coefs: NDArray[Any]) -> NDArray[np.float64]:
@@ -249,7 +246,7 @@ def add_sample_gradients(
         rows = min(height, stop - row)
         for i in range(rows):
             buffer[i] = intercept
-        _times(x, layout, row, rows, 0, p, coef, 0, buffer, 0, soon)
+        add_times(x, layout, row, rows, 0, p, coef, 0, buffer, 0, soon)
         total = squares = 0.0
         for i in range(rows):
             sample = np.uint64(row + i)
@@ -310,6 +307,6 @@ def copy_columns(x: View, out: NDArray[Any]) -> None:
     n, by_row = x.shape[0], abs(x.operand.rows.step) > abs(x.operand.cols.step)
     height, work = (
         64 // out.itemsize if by_row else min(2048, round_up(-(-n // 2), 16)),
-        5.0 * _PASS_WORK * out.size,
+        5.0 * PASS_WORK * out.size,
     )
     _copy_tasks(-(-n // height), thread_count(work), work, x.operand, height, out)

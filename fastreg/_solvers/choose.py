@@ -68,18 +68,25 @@ def least_squares_route(design: Design) -> str:
     return "cholesky" if design.p <= design.largest_rank else "dual"
 
 
-def row_descent_patience(design: Design, Y: Array) -> int:
-    """How many iterations on the rows of a wide sparse X to try first: as many as a direct solve costs."""
-    if not design.sparse or design.p < 2 * design.n:
+def descent_patience(design: Design, Y: Array, alpha: float) -> int:
+    """How many iterations to try on a sparse X before a direct solve: about as many as that costs."""
+    side, wide = min(design.n, design.p), design.p >= 2 * design.n
+    if not design.sparse or side <= 256 or not (wide or alpha or side > 1000):
         return 0
-    n, nanoseconds = design.n, Y.shape[1] * (design.X.nnz + 3 * design.p + 50_000)
-    iterations = int(min(500, n * n * (12 + n / 100) / nanoseconds))
+    entries = design.X.nnz
+    direct = entries * (14 + 0.7 * entries / max(design.n, design.p)) + side * side * (12 + side / 100)
+    iterations = int(
+        min(500, direct / (Y.shape[1] * (entries + 3 * design.p + 60_000)))
+    )  # both in nanoseconds
     return iterations if iterations >= 30 else 0
 
 
-def single_precision_pays(design: Design, side: int, Y: Array) -> bool:
+def single_precision_pays(design: Design, side: int, Y: Array, ridge: float) -> bool:
     """float32 products run twice as fast, but need a further pass over X to refine the answer."""
-    return design.compiled and not design.sparse and Y.shape[1] == 1 and side >= 12 * design.X.itemsize
+    if design.sparse or not design.compiled or Y.shape[1] != 1 or side < 12 * design.X.itemsize:
+        return False
+    nearly_singular = not ridge and side * side > 0.85 * design.X.size
+    return design.X.size > 2**19 and not nearly_singular
 
 
 def _fits_float32(design: Design, squares: Array, total: float) -> bool:
@@ -108,10 +115,14 @@ def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -
     if folds * p * p > max(2**24, n * p):
         return "working_set"
     if design.sparse:
-        return "gram" if p <= 256 else "working_set"
+        per_row = design.X.nnz / n
+        cheap = (
+            p <= 256 and per_row <= 10 if alphas * targets == 1 else p <= 256 or (p <= 1000 and per_row <= 60)
+        )
+        return "gram" if p <= 64 or cheap else "working_set"
     if alphas == 1 and targets == 1:
-        return "gram" if p <= 128 or p <= min(n, 400) else "working_set"
-    return "gram" if p <= 512 or p <= min(n, 1500) else "working_set"
+        return "gram" if p <= 256 or p <= min(n, 400) else "working_set"
+    return "gram" if p <= 512 or p <= min(n, 1300) else "working_set"
 
 
 def descent_route(design: Design, iterations: float) -> str:

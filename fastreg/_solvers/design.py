@@ -63,7 +63,7 @@ class Design(ABC):
         """Z Z' for Z = (X - centre) * scale, with no weights."""
 
     def quiet_blas(self, flops: float = 0) -> AbstractContextManager[None]:
-        return blas_threads_for(flops, self.compiled)
+        return blas_threads_for(flops)
 
     def ranges(self) -> Array:
         return np.ptp(self.extremes(), axis=0)
@@ -73,6 +73,10 @@ class Design(ABC):
 
     def centred_rows(self, rows: slice) -> Array:
         return self.dense_rows(rows) - self.centre
+
+    def centred_rows_times(self, rows: slice, B: Array) -> Array:
+        """For a block of `map_rows`."""
+        return self.centred_rows(rows) @ B
 
     def row_blocks(self, entries: int, at_least: int = 1) -> Iterator[tuple[slice, Array]]:
         """Raw float64 rows, about `entries` numbers at a time."""
@@ -86,7 +90,8 @@ class Design(ABC):
         height = max(256, 2**16 // width)
         blocks = [slice(start, start + height) for start in range(0, self.n, height)]
         if not self.compiled:
-            return list(map(function, blocks))
+            with self.quiet_blas():
+                return list(map(function, blocks))
         from .._kernels.launch import map_on_threads
 
         with self.quiet_blas():
@@ -190,7 +195,15 @@ class NumpyDesign(Design):
 
     compiled = False
 
+    def quiet_blas(self, flops: float = 0) -> AbstractContextManager[None]:
+        """numpy and scipy each have a BLAS, whose threads cost milliseconds when they take turns."""
+        return blas_threads_for(flops, self.n * self.p * min(self.n, self.p) > 2e5)
+
     def raw_moments(self, Y: Array, full: bool, single: bool) -> Moments:
+        with self.quiet_blas():
+            return self._moments(Y, full)
+
+    def _moments(self, Y: Array, full: bool) -> Moments:
         p, weights, weight = self.p, self.weights, self.weight
         table = np.empty((p + Y.shape[1] + 1, self.n))
         data, roots = table[:-1], table[-1]
@@ -230,5 +243,7 @@ class NumpyDesign(Design):
         return self.weigh(self._centred(left)).T @ self._centred(right)
 
     def outer(self, scale: Array, single: bool) -> Array:
-        scaled = self._centred() * scale
-        return scaled @ scaled.T
+        scaled = self._centred()
+        scaled *= scale
+        with self.quiet_blas():
+            return scaled @ scaled.T

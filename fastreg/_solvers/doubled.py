@@ -1,7 +1,7 @@
 """The least-squares gradient in doubled precision, for refinement on ill-conditioned data.
 
-Matrices are cut into slices of 21 bits, whose products BLAS computes without rounding (Ozaki's
-scheme). Being plain numpy, it needs no compiler.
+Small data must not wait for the compiler, so its matrices are cut into slices of 21 bits, whose
+products BLAS computes without rounding (Ozaki's scheme).
 """
 
 from __future__ import annotations
@@ -75,19 +75,12 @@ def _slice_bits(terms: int) -> int:
     return (53 - (2 * max(_MOST_ROWS, terms) - 1).bit_length()) // 2
 
 
-def doubled_residuals(design: Design, Y: Array, coef: Array, intercept: Array) -> Array:
-    """Y - intercept - X coef, rounded once. Rows of weight 0 get no meaningful value."""
-    theta = np.vstack([coef, intercept])
-    return np.concatenate(
-        [block[-2] for block in _residual_blocks(design, Y, theta, _slice_bits(len(theta)))]
-    )
-
-
-def doubled_gradient(design: Design, Y: Array, coef: Array, intercept: Array) -> Pair:
-    """(X - centre)' W R and the weighted sums of R, for R = Y - intercept - X coef."""
-    theta = np.vstack([coef, intercept])
+def _by_slices(design: Design, Y: Array, theta: Array) -> tuple[Array, Array, Array]:
+    """The residuals, and [X 1]' W times them as two floats."""
     total, total_low, bits = np.zeros_like(theta), np.zeros_like(theta), _slice_bits(len(theta))
+    residuals = np.empty(Y.shape)
     for rows, augmented, units, parts, residual, low in _residual_blocks(design, Y, theta, bits):
+        residuals[rows] = residual
         if design.weights is not None:
             weights = design.weights[rows, None]
             residual, rounding = _exact_product(residual, weights)
@@ -95,6 +88,49 @@ def doubled_gradient(design: Design, Y: Array, coef: Array, intercept: Array) ->
         gradient, gradient_low = _product([part.T for part in parts], residual, bits)
         total, rounding = exact_sum(total, gradient * units[:, None])
         total_low += rounding + gradient_low * units[:, None] + augmented.T @ low
+    return residuals, total, total_low
+
+
+def _by_kernel(design: Design, Y: Array, theta: Array) -> tuple[Array, Array, Array]:
+    """The same, ten times faster."""
+    from .._kernels.doubled import LANES, add_gradient
+
+    parts, thetas, residuals = 4 * LANES, theta.T.copy(), np.empty(Y.shape[::-1])
+    sums = np.zeros((*thetas.shape, 2, parts))
+    for rows, block in design.row_blocks(2**15, at_least=256):
+        table = np.zeros((design.p + 2, -(-len(block) // parts) * parts))
+        columns, weights, filled = table[:-1], table[-1], table[:, : len(block)]
+        filled[:-2], filled[-2], filled[-1] = (
+            block.T,
+            1.0,
+            1.0 if design.weights is None else design.weights[rows],
+        )
+        for k, coef in enumerate(thetas):
+            pair = np.zeros((2, len(weights)))
+            pair[0, : len(block)] = Y[rows, k]
+            add_gradient(columns, coef, weights, pair, residuals[k, rows], sums[k])
+    high, low = sums[:, :, 0].T, sums[:, :, 1].sum(axis=2).T
+    while len(high) > 1:
+        high, rounding = exact_sum(high[::2], high[1::2])
+        low += rounding.sum(axis=0)
+    return residuals.T, high[0], low
+
+
+def _products(design: Design, Y: Array, coef: Array, intercept: Array) -> tuple[Array, Array, Array]:
+    many = Y.shape[1] > 32 and Y.shape[1] > design.n / 4
+    return (_by_kernel if design.compiled and not many else _by_slices)(
+        design, Y, np.vstack([coef, intercept])
+    )
+
+
+def doubled_residuals(design: Design, Y: Array, coef: Array, intercept: Array) -> Array:
+    """Y - intercept - X coef, rounded once. Rows of weight 0 get no meaningful value."""
+    return _products(design, Y, coef, intercept)[0]
+
+
+def doubled_gradient(design: Design, Y: Array, coef: Array, intercept: Array) -> Pair:
+    """(X - centre)' W R and the weighted sums of R, for R = Y - intercept - X coef."""
+    _, total, total_low = _products(design, Y, coef, intercept)
     centre = design.centre[:, None]
     removed, removed_low = _exact_product(centre, total[-1])
     centred = (total[:-1] - removed) + (total_low[:-1] - removed_low - centre * total_low[-1])

@@ -110,7 +110,9 @@ def solve_by_descent(
     """Also returns the loss, per unit of weight, after each iteration. `step` None finds its own."""
     may_hand_over = route == "auto" and step is None
     if route == "auto":
-        route = choose.descent_route(design, 60 if step is None else max_iter)
+        route = choose.descent_route(
+            design, max_iter if step is not None else 60 if design.n > 2 * design.p else 200
+        )
     moments, scale = design.summarise(Y, standardize, route == "gram", penalised=alpha > 0)
     penalty = Penalty(alpha, scale)
     with design.quiet_blas():

@@ -88,7 +88,7 @@ def fit_elastic_net(
     if route == "auto":
         route = choose.lasso_route(design, 1, targets)
     path = None
-    if route == "gram" and stopping.tol is None and choose.single_precision_pays(design, design.p, Y):
+    if route == "gram" and stopping.tol is None and choose.single_precision_pays(design, design.p, Y, 0.0):
         moments, scale = design.summarise(Y, standardize, single=True, penalised=True)
         first = None if start is None else start[0]
         path = _refined_solution(design, Y, moments, scale, alpha, constraints, stopping, first)

@@ -53,11 +53,22 @@ def solve(design: Design, Y: Array, alpha: float, options: Options) -> LinearFit
     if options.positive:
         return _solve_positive(design, Y, alpha, options, route)._replace(seen=design.seen)
     fit = None
-    patience = choose.row_descent_patience(design, Y) if options.solver == "auto" else 0
-    if patience and options.tol is None and (fit := solve_on_rows(design, Y, alpha, standardize, patience)):
-        return fit
+    if (
+        options.solver == "auto"
+        and options.tol is None
+        and (patience := choose.descent_patience(design, Y, alpha))
+    ):
+        if design.p >= 2 * design.n:
+            fit = solve_on_rows(design, Y, alpha, standardize, patience)
+        elif route != "cg":
+            fit = solve_iterative(design, Y, alpha, standardize, None, patience)
+        if fit is not None and fit.converged:
+            return fit
+        fit = None
     if route == "dual":
-        fit = solve_dual(design, Y, alpha, standardize, choose.single_precision_pays(design, design.n, Y))
+        fit = solve_dual(
+            design, Y, alpha, standardize, choose.single_precision_pays(design, design.n, Y, alpha)
+        )
         if fit is None:
             route = "cg" if design.sparse and design.n * design.p > 2**22 else "qr"
     if route == "cg":
@@ -65,7 +76,7 @@ def solve(design: Design, Y: Array, alpha: float, options: Options) -> LinearFit
         if not fit.converged and options.solver == "auto" and not options.max_iter and design.p <= 5000:
             fit, route = None, "cholesky"
     if fit is None:
-        single = route == "cholesky" and choose.single_precision_pays(design, design.p, Y)
+        single = route == "cholesky" and choose.single_precision_pays(design, design.p, Y, alpha)
         fit = solve_direct(design, Y, alpha, standardize, single, by_qr=route == "qr")
     if options.cutoff and not design.sparse and drops_more(fit, options.cutoff):
         moments, _ = design.summarise(Y, full=False)

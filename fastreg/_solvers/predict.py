@@ -24,14 +24,15 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
     dense = type(X) is np.ndarray
     with np.errstate(invalid="ignore", over="ignore"):
         if dense and coef.ndim == 1 and not is_small(X.shape[0], X.shape[1] // 8):
-            from .._kernels.operand import View
-            from .._kernels.passes import times
+            from .._kernels.predict import fitted_values
 
-            fitted = times(
-                View(X).with_columns(shift=np.zeros(len(coef))), coef, float(np.ravel(intercept)[0])
-            )
-            witness = fitted
+            fitted, witness = fitted_values(X, coef, float(np.ravel(intercept)[0]))
             fitted = fitted.astype(np.result_type(X, coef), copy=False)
+        elif not dense and coef.ndim == 1 and X.format == "csr" and X.dtype == float and X.nnz > 2**17:
+            from .._kernels.sparse import line_dots, lines_of
+
+            fitted = witness = line_dots(lines_of(X), coef[:, None])[0]
+            fitted += intercept
         else:
             fitted = X @ coef.T
             fitted += intercept
@@ -51,12 +52,22 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
 def sums_of_squares(Y: Array, fitted: Array, weights: Array | None) -> tuple[Array, Array]:
     """The residual and the total sum of squares of each target."""
 
+    first = Y[0 if weights is None else weights.argmax()]
+    if Y.size > 2**17:
+        from .._kernels.predict import error_sums
+
+        weight = len(Y) if weights is None else weights.sum()
+        residual, total, spread = error_sums(Y, fitted, weights, first)
+        if (total * total > 0.999 * weight * spread).any():  # that row is far from the mean
+            residual, total, spread = error_sums(Y, fitted, weights, first + total / weight)
+        return residual, spread - total * (total / weight)
+
     def squares(values: Array) -> Array:
         return np.einsum("ij,ij->j", values, values if weights is None else values * weights[:, None])
 
     work = Y - fitted
     residual = squares(work)
-    np.subtract(Y, Y[0 if weights is None else weights.argmax()], out=work)
+    np.subtract(Y, first, out=work)
     work -= (
         np.add.reduce(work) / len(Y)
         if weights is None

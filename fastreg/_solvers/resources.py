@@ -44,14 +44,15 @@ def _blas_libraries() -> Any:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded before we look for it)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _OneBlasThread:
     """Counts its users, so that overlapping fits restore the caller's setting exactly once."""
 
     def __init__(self) -> None:
-        self._users, self._limit = 0, None
+        self._users = 0
+        self._before: list[tuple[Any, int]] = []
         self._renew_lock()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._renew_lock)
@@ -62,20 +63,22 @@ class _OneBlasThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = _blas_libraries().limit(limits=1)
+                self._before = [(library, library.get_num_threads()) for library in _blas_libraries()]
+                for library, _ in self._before:
+                    library.set_num_threads(1)
             self._users += 1
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             self._users -= 1
-            if not self._users and self._limit is not None:
-                self._limit.restore_original_limits()
+            for library, threads in () if self._users else self._before:
+                library.set_num_threads(threads)
 
 
 _one_blas_thread = _OneBlasThread()
 _unlimited = contextlib.nullcontext()
 
 
-def blas_threads_for(flops: float, beside_kernels: bool = True) -> contextlib.AbstractContextManager[None]:
-    """Idle BLAS threads spin for 0.1 s against numba's, so only a long call may wake them."""
-    return _one_blas_thread if beside_kernels and flops < _THREADED_BLAS_FLOPS else _unlimited
+def blas_threads_for(flops: float, may_thread: bool = True) -> contextlib.AbstractContextManager[None]:
+    """Idle BLAS threads spin for 0.1 s, against numba's and the other BLAS's, so only a long call may wake them."""
+    return _one_blas_thread if may_thread and flops < _THREADED_BLAS_FLOPS else _unlimited

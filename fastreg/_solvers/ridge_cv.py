@@ -130,7 +130,8 @@ def leave_one_out(
     @np.errstate(invalid="ignore", divide="ignore")
     def block(rows: slice) -> Array:
         if spectrum.space is None or spectrum.left is None:
-            left = design.centred_rows(rows) @ spectrum.to_left
+            assert spectrum.to_left is not None
+            left = design.centred_rows_times(rows, spectrum.to_left)
         else:
             left = np.zeros((design.n, len(released)))
             left[spectrum.space.rows] = spectrum.left / spectrum.space.roots

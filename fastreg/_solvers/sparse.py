@@ -95,6 +95,11 @@ class SparseDesign(Design):
     def dense_rows(self, rows: slice) -> Array:
         return self.original_rows[rows].astype(float).toarray()
 
+    def centred_rows_times(self, rows: slice, B: Array) -> Array:
+        product = self._in_format("csr")[rows] @ B
+        product -= self.stored_centre @ B
+        return product
+
     @cached_property
     def original_rows(self) -> Any:
         return self.X.tocsr()

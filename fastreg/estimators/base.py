@@ -117,7 +117,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         self._check_fitted()
         if is_chunked(X):
             return map_rows(X, self._chunk_predictor(X), self.coef_.shape[:-1])
-        return self._predict(read_matrix(X))
+        return self._predict(read_matrix(X, tidy=False))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""

@@ -27,7 +27,15 @@ def t_values(params: Any, bse: Any) -> Any:
 
 def p_values(tvalues: Any, df: Any) -> Any:
     """Two-sided; infinite degrees of freedom give the normal distribution."""
-    tail = special.stdtr(df * 1.0, np.copysign(tvalues, -1.0))
+    tail = np.copysign(tvalues, -1.0)
+    if tail.size < 2**16:
+        tail = special.stdtr(df * 1.0, tail)
+        return tail + tail
+    from .._kernels.launch import map_on_threads
+
+    df, step = np.broadcast_to(df, tail.shape), 1 + 2**14 * len(tail) // tail.size
+    blocks = [slice(start, start + step) for start in range(0, len(tail), step)]
+    map_on_threads(lambda rows: special.stdtr(df[rows], tail[rows], out=tail[rows]), blocks, 1e3 * tail.size)
     return tail + tail
 
 
