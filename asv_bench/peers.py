@@ -24,11 +24,11 @@ MODULES = {
 }  # fmt: skip
 DIRECT, LASSO = ["scikit-learn", "intelex"], ["scikit-learn", "celer", "adelie", "glmnet"]
 ROWS = [
-    ("LinearRegression", "small", DIRECT), ("LinearRegression", (2_000_000, 10), DIRECT), ("Ridge", "tall", DIRECT),
-    ("Ridge", "wide", DIRECT[:1]), ("RidgeCV", "tall", DIRECT[:1]),
-    *(("Lasso", shape, LASSO) for shape in ("small", "tall", "wide", "square", "sparse")),
+    ("LinearRegression", "diabetes", DIRECT), ("LinearRegression", (2_000_000, 10), DIRECT),
+    ("Ridge", (200_000, 100), DIRECT), ("Ridge", "wide", DIRECT[:1]), ("RidgeCV", (50_000, 100), DIRECT[:1]),
+    *(("Lasso", shape, LASSO) for shape in ("diabetes", "tall", "wide", "square", "sparse")),
     ("lasso_path", "tall", LASSO[:1] + LASSO[2:]), ("lasso_path", "wide", LASSO[2:]),
-    ("lasso_path", "sparse", LASSO[2:]),
+    ("lasso_path", "sparse", LASSO[2:]), ("Lasso", (500, 500), LASSO[:1]), ("RidgeCV", (1000, 1000), DIRECT[:1]),
     ("fit_rolling", (500_000, 5), ["polars-ds"]),
 ]  # fmt: skip
 

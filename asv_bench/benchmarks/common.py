@@ -2,44 +2,84 @@
 
 import time
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-SHAPES = {"small": (442, 10), "tall": (100_000, 100), "wide": (400, 10_000), "square": (1500, 1500)}
+PUBLIC_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+# Rows, columns, and the correlation of neighbouring columns.
+SHAPES = {"tall": (100_000, 200, 0.5), "wide": (500, 20_000, 0.6), "square": (3000, 3000, 0.8)}
+
+USUAL = (100_000, 100)
 
 
 class Timed:
     """Short, even settings that keep the whole suite within minutes."""
 
-    rounds, repeat, warmup_time, sample_time = 2, (5, 15, 0.5), 0.1, 0.02
+    rounds, repeat, warmup_time, sample_time = 1, (4, 40, 0.5), 0.1, 0.005
+
+
+def _public(name):
+    """Data sets that the project does not ship. asv skips a benchmark that raises NotImplementedError."""
+    if not PUBLIC_DATA.is_dir():
+        raise NotImplementedError
+    if name == "reviews":
+        from scipy.io import mmread
+
+        ratings = np.genfromtxt(PUBLIC_DATA / "we8there_y.csv", delimiter=",", names=True)
+        return sparse.csc_matrix(mmread(PUBLIC_DATA / "we8there_X.mtx"), dtype=float), ratings[
+            "Overall"
+        ].copy()
+    if name == "gasoline":
+        y, X = np.hsplit(np.loadtxt(PUBLIC_DATA / "gasoline.csv", delimiter=",", skiprows=1), [1])
+    else:
+        X, y = (np.load(PUBLIC_DATA / "leukemia.npz")[key].astype(float) for key in "Xy")
+    return (X - X.mean(axis=0)) / X.std(axis=0), y.ravel()
+
+
+def _documents(rng, n=20_000, p=50_000, length=75):
+    """Word counts under Zipf's law, weighted by rarity, with rows of norm 1."""
+    odds = np.cumsum(1 / (10.0 + np.arange(p)))
+    words = np.searchsorted(odds, rng.random(n * length) * odds[-1])
+    X = sparse.csr_matrix((np.ones(n * length), (np.arange(n).repeat(length), words)), (n, p))
+    X.data *= np.log(n / (1 + np.bincount(X.indices, minlength=p)))[X.indices]
+    X.data /= np.sqrt(np.add.reduceat(X.data**2, X.indptr[:-1])).repeat(np.diff(X.indptr))
+    return X.tocsc()
+
+
+def _correlated(rng, n, p, rho=0.5):
+    columns = rng.standard_normal((p, n))
+    for j in range(1, p):
+        columns[j] = rho * columns[j - 1] + (1 - rho**2) ** 0.5 * columns[j]
+    return np.add(columns.T, rng.uniform(-2, 2, p), order="F" if n == p else "C")
 
 
 @cache
 def problem(name):
-    """Correlated columns with non-zero means, or Zipf-distributed sparse ones."""
+    """By name, or by shape. A made-up y has a signal three times its noise."""
+    if name == "diabetes":
+        from sklearn.datasets import load_diabetes
+
+        return load_diabetes(return_X_y=True)
+    if name in ("leukemia", "gasoline", "reviews"):
+        return _public(name)
     rng = np.random.default_rng(0)
-    if name == "sparse":
-        odds = 1 / (10.0 + np.arange(20_000))
-        places = np.arange(10_000).repeat(40), rng.choice(20_000, 400_000, p=odds / odds.sum())
-        X = sparse.csc_matrix((rng.random(400_000), places), (10_000, 20_000))
-    else:
-        n, p = SHAPES.get(name, name)
-        X = rng.standard_normal((p, n))
-        for j in range(1, p):
-            X[j] = 0.6 * X[j - 1] + 0.8 * X[j]
-        X = np.ascontiguousarray(X.T + rng.uniform(-2, 2, p))
-    coef = np.zeros(X.shape[1])
-    coef[:400:8] = rng.standard_normal(len(coef[:400:8]))
+    X = _documents(rng) if name == "sparse" else _correlated(rng, *SHAPES.get(name, name))
+    among, count = (2500, 500) if name == "sparse" else (X.shape[1], min(50, X.shape[1]))
+    coef = np.bincount(rng.choice(among, count, replace=False), rng.standard_normal(count), X.shape[1])
     signal = X @ coef
     return X, 3 + signal + signal.std() / 3 * rng.standard_normal(len(signal))
 
 
 @cache
 def alphas(name, count):
-    """Down to 2% of the largest useful alpha."""
+    """Down to a share of the largest useful alpha that suits the problem."""
     X, y = problem(name)
-    return np.abs(X.T @ (y - y.mean())).max() / len(y) * np.geomspace(0.02, 1, count)[::-1]
+    depths = (
+        {"wide": 0.02, "sparse": 0.005} if count == 1 else {"tall": 1e-3, "gasoline": 1e-3, "sparse": 0.005}
+    )
+    return np.abs(X.T @ (y - y.mean())).max() / len(y) * np.geomspace(depths.get(name, 0.01), 1, count)[::-1]
 
 
 def objectives(name, coefs, grid):

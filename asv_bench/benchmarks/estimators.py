@@ -1,24 +1,20 @@
-"""Time, accuracy and memory of the estimators and paths."""
-
-import tracemalloc
+"""Time and accuracy of the least-squares estimators."""
 
 import numpy as np
 
 import fastreg
 
-from .common import Timed, alphas, objectives, problem
+from .common import USUAL, Timed, problem
 
 MODELS = {
     "LinearRegression": {},
-    "Ridge": {},
-    "RidgeCV": {"alphas": np.geomspace(1e-3, 1e3, 50)},
     "GDRegressor": {},
     "SGDRegressor": {"max_iter": 5, "tol": None, "random_state": 0},
 }
 
 
 class LeastSquares(Timed):
-    params, param_names = [list(MODELS), ["small", "tall"]], ["model", "shape"]
+    params, param_names = [list(MODELS), ["diabetes", USUAL]], ["model", "shape"]
 
     def setup(self, model, shape):
         self.model, self.data = getattr(fastreg, model)(**MODELS[model]), problem(shape)
@@ -26,17 +22,26 @@ class LeastSquares(Timed):
     def time_fit(self, model, shape):
         self.model.fit(*self.data)
 
-    def track_excess_error(self, model, shape):
-        X, y = self.data
+
+class Accuracy:
+    params, param_names = list(MODELS), ["model"]
+
+    def track_excess_error(self, model):
+        X, y = problem((20_000, 50))
         least = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[1][0]
-        return max(1e-12, float(((y - self.model.fit(X, y).predict(X)) ** 2).sum() / least - 1))
+        return max(
+            1e-12,
+            float(
+                ((y - getattr(fastreg, model)(**MODELS[model]).fit(X, y).predict(X)) ** 2).sum() / least - 1
+            ),
+        )
 
 
 class Ridge(Timed):
     params, param_names = ["wide", "sparse", "float32", "fortran", "weights", "targets"], ["case"]
 
     def setup(self, case):
-        X, y = problem(case if case in ("wide", "sparse") else (200, 10) if case == "targets" else "tall")
+        X, y = problem(case if case in ("wide", "sparse") else (200, 10) if case == "targets" else USUAL)
         X = X.astype("f4") if case == "float32" else np.asfortranarray(X) if case == "fortran" else X
         self.data = (
             X,
@@ -48,8 +53,31 @@ class Ridge(Timed):
         fastreg.Ridge().fit(*self.data)
 
 
+class RidgeCV(Timed):
+    def setup(self):
+        self.data = problem((50_000, 100))
+
+    def fit(self):
+        return fastreg.RidgeCV(np.geomspace(1e-3, 1e3, 50)).fit(*self.data)
+
+    def time_fit(self):
+        self.fit()
+
+    def track_leave_one_out_error(self):
+        return -float(self.fit().best_score_)
+
+
+class SparseSGD(Timed):
+    def setup(self):
+        X, self.y = problem("sparse")
+        self.X = X.tocsr()
+
+    def time_fit(self):
+        fastreg.SGDRegressor(**MODELS["SGDRegressor"]).fit(self.X, self.y)
+
+
 class Prediction(Timed):
-    params, param_names = ["small", "tall"], ["shape"]
+    params, param_names = ["diabetes", USUAL], ["shape"]
 
     def setup(self, shape):
         self.data = problem(shape)
@@ -62,54 +90,9 @@ class Prediction(Timed):
         self.model.score(*self.data)
 
 
-class Lasso(Timed):
-    params, param_names = ["small", "tall", "wide", "square", "sparse"], ["shape"]
-
-    def setup(self, shape):
-        self.data, self.grid = problem(shape), alphas(shape, 100)
-
-    def time_fit(self, shape):
-        fastreg.Lasso(self.grid[-1]).fit(*self.data)
-
-    def time_path(self, shape):
-        fastreg.lasso_path(*self.data, alphas=self.grid, fit_intercept=True)
-
-    def time_cross_validation(self, shape):
-        fastreg.LassoCV(alphas=self.grid[:60:2]).fit(*self.data)
-
-    def track_objective(self, shape):
-        return float(
-            objectives(shape, fastreg.Lasso(self.grid[-1]).fit(*self.data).coef_[:, None], self.grid[-1:])[0]
-        )
-
-    def track_path_objective(self, shape):
-        coefs = fastreg.lasso_path(*self.data, alphas=self.grid, fit_intercept=True)[1]
-        return float(objectives(shape, coefs, self.grid).mean())
-
-    def track_extra_megabytes(self, shape):
-        self.time_fit(shape)
-        tracemalloc.start()
-        self.time_fit(shape)
-        return tracemalloc.get_traced_memory()[1] / 1e6
-
-
-class ElasticNet(Timed):
-    def setup(self):
-        self.data, self.grid = problem("wide"), 2 * alphas("wide", 20)
-
-    def time_fit(self):
-        fastreg.ElasticNet(self.grid[-1]).fit(*self.data)
-
-    def time_path(self):
-        fastreg.enet_path(*self.data, alphas=self.grid, fit_intercept=True)
-
-    def time_cross_validation(self):
-        fastreg.ElasticNetCV(l1_ratio=[0.5, 0.9]).fit(*problem("tall"))
-
-
 class Streaming(Timed):
     def time_partial_fit(self):
-        model, (X, y) = fastreg.Ridge(), problem("tall")
+        model, (X, y) = fastreg.Ridge(), problem(USUAL)
         for start in range(0, len(y), 10_000):
             model.partial_fit(X[start : start + 10_000], y[start : start + 10_000])
         return model.coef_
@@ -117,5 +100,5 @@ class Streaming(Timed):
     def time_dask(self):
         import dask.array as da
 
-        X, y = problem("tall")
+        X, y = problem(USUAL)
         fastreg.Ridge().fit(da.from_array(X, (10_000, -1), name=False), y)

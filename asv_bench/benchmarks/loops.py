@@ -5,7 +5,7 @@ import numpy as np
 import fastreg
 from fastreg import baseline
 
-from .common import Timed, best_time, problem
+from .common import USUAL, Timed, best_time, problem
 
 t = np.linspace(0, 1, 1000)
 LINE = np.column_stack([np.ones(1000), 2 + 2 * t]), 300 + 100 * t, np.zeros(2)
@@ -27,7 +27,7 @@ class Line(Timed):
 
 
 class Loops(Timed):
-    params, param_names = ["small", "tall"], ["shape"]
+    params, param_names = ["diabetes", USUAL], ["shape"]
 
     def setup(self, shape):
         self.data = problem(shape)
@@ -49,7 +49,7 @@ class Loops(Timed):
 class Baseline(Timed):
     """Capped runs."""
 
-    params, param_names, repeat = ["small", "tall"], ["shape"], (1, 3, 0.3)
+    params, param_names, repeat = ["diabetes"], ["shape"], (1, 3, 0.3)
     setup = Loops.setup
 
     def time_lms_regression_slow_1_step(self, shape):

@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-import statsmodels.api as sm
 
 import fastreg
 
@@ -46,6 +45,8 @@ class Batch(Timed):
         fastreg.fit_batch(self.X[0], self.y)
 
     def track_time_over_statsmodels_loop_scaled_up_from_100_fits(self):
+        import statsmodels.api as sm
+
         def loop():
             return [
                 sm.OLS(y, sm.add_constant(X)).fit().bse for X, y in zip(self.X[:100], self.y, strict=False)

@@ -2,9 +2,6 @@
 
 import io
 
-import pandas as pd
-import statsmodels.api as sm
-
 import fastreg
 
 from .common import Timed, best_time, problem
@@ -17,10 +14,15 @@ def read(fit):
 class Inference(Timed):
     params, param_names = [[(442, 10), (1_000_000, 20)], ["nonrobust", "HC3"]], ["shape", "cov_type"]
 
+    def setup(self, shape, cov_type):
+        problem(shape)
+
     def time_ols(self, shape, cov_type):
         read(fastreg.ols(*problem(shape), cov_type=cov_type))
 
     def track_time_over_statsmodels(self, shape, cov_type):
+        import statsmodels.api as sm
+
         X, y = problem(shape)
         theirs = best_time(lambda: read(sm.OLS(y, sm.add_constant(X)).fit(cov_type=cov_type)))
         return best_time(lambda: read(fastreg.ols(X, y, cov_type=cov_type))) / theirs
@@ -34,6 +36,8 @@ class Reporting(Timed):
         fastreg.evaluate(self.y, self.X[:, 0])
 
     def time_formula_and_summary(self):
+        import pandas as pd
+
         fastreg.ols("y ~ a * b", pd.DataFrame({"y": self.y, "a": self.X[:, 0], "b": self.X[:, 1]})).summary()
 
     def time_plot(self):
