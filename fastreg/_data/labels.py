@@ -67,6 +67,7 @@ def read_groups(groups: Any, rows: Table, name: str = "groups") -> Groups:
     if isinstance(column, nw.Series):
         title = str(column.name or title)
         if column.dtype in (nw.String, nw.Categorical, nw.Enum):
+            column = column.alias(title)  # older narwhals cannot map a series that has no name
             distinct = column.unique().sort()
             numbered = column.replace_strict(distinct.to_list(), range(len(distinct)), return_dtype=nw.Int64)
             return Groups(distinct.to_numpy(), np.array(numbered.to_numpy(), np.int64), title)
