@@ -73,11 +73,11 @@ def descent_patience(design: Design, Y: Array, alpha: float) -> int:
     side, wide = min(design.n, design.p), design.p >= 2 * design.n
     if not design.sparse or side <= 256 or not (wide or alpha or side > 1000):
         return 0
+    # Both costs are in nanoseconds.
     entries = design.X.nnz
     direct = entries * (14 + 0.7 * entries / max(design.n, design.p)) + side * side * (12 + side / 100)
-    iterations = int(
-        min(500, direct / (Y.shape[1] * (entries + 3 * design.p + 60_000)))
-    )  # both in nanoseconds
+    iteration = Y.shape[1] * (entries + 3 * design.p + 60_000)
+    iterations = int(min(500, direct / iteration))
     return iterations if iterations >= 30 else 0
 
 
@@ -116,10 +116,9 @@ def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -
         return "working_set"
     if design.sparse:
         per_row = design.X.nnz / n
-        cheap = (
-            p <= 256 and per_row <= 10 if alphas * targets == 1 else p <= 256 or (p <= 1000 and per_row <= 60)
-        )
-        return "gram" if p <= 64 or cheap else "working_set"
+        if alphas == 1 and targets == 1:
+            return "gram" if p <= (256 if per_row <= 10 else 64) else "working_set"
+        return "gram" if p <= (1000 if per_row <= 60 else 256) else "working_set"
     if alphas == 1 and targets == 1:
         return "gram" if p <= 256 or p <= min(n, 400) else "working_set"
     return "gram" if p <= 512 or p <= min(n, 1300) else "working_set"

@@ -15,7 +15,7 @@ from . import choose
 from .design import Design
 from .screen import Screen
 from .subproblem import Path, Stopping
-from .working_set import WorkingSet
+from .working_set import SingleWorkingSet, WorkingSet
 
 _ROUGH = Stopping(tol=1e-3, max_sweeps=6)
 _IDLE_SCORE, _RETRY_SCORE = 0.7, 0.97
@@ -59,8 +59,7 @@ def _next_batch(alphas: Array, level: float, floor: float, pace: Pace, support: 
     ):
         return alphas[:1], True  # the first try would only find columns missing
     batch = alphas[: pace.batch]
-    batch = batch[batch >= 0.4 * batch[0]]
-    return batch, False
+    return batch[batch >= 0.4 * batch[0]], False
 
 
 def solve_path(
@@ -68,7 +67,7 @@ def solve_path(
     start: Array | None = None, advance: Callable[[int], Any] | None = None, single: bool = False,
 ) -> Path:  # fmt: skip
     """`alphas` decrease, and are per unit of RSS / 2. `single` tries float32 products, for one alpha."""
-    chosen = WorkingSet(design, y, screen, single, len(alphas) > 1)
+    chosen: Any = (SingleWorkingSet if single else WorkingSet)(design, y, screen, len(alphas) > 1)
     solved, report, slopes = [], np.zeros((len(alphas), 3)), screen.at_zero
     initial = screen.forced if start is None else np.union1d(screen.forced, np.flatnonzero(start))
     if len(initial):
@@ -122,11 +121,15 @@ def solve_path(
         batch, rough = (
             following if good == len(batch) else _next_batch(alphas[done:], alphas[done], floor, pace, 0)
         )
-    del chosen, scores
-    coefs = np.zeros((len(alphas), design.p))
+    del chosen, scores  # as with each `del` above, millions of columns make every vector count
+    return Path(_spread(solved, len(alphas), design.p), report)
+
+
+def _spread(solved: list[tuple[slice, Array, Array]], count: int, p: int) -> Array:
+    coefs = np.zeros((count, p))
     for rows, columns, values in solved:
         coefs[rows, columns] = values
-    return Path(coefs, report)
+    return coefs
 
 
 def _accept(path: Path, worst: Array, stopping: Stopping, total: float) -> int:
@@ -157,5 +160,5 @@ def _renew(
     most = pace.fewest + int(pace.growth * support)
     if len(added) > most:
         added = np.sort(added[np.argpartition(scores[added], -most)[-most:]])
-    if len(added) or len(kept) < len(columns):
+    if len(added) or len(kept) < len(columns) or isinstance(chosen, SingleWorkingSet):
         chosen.update(kept, added, stopping)

@@ -25,11 +25,13 @@ _USUAL_SWEEPS = 16  # that a precise solve takes on columns that are far from de
 class WorkingSet:
     """Sweeps on residuals for as long as that is cheaper than building the Gram matrix of the columns."""
 
-    def __init__(self, design: Design, y: Array, screen: Screen, single: bool, path: bool) -> None:
-        """`y` is centred. `single` holds dense columns in float32."""
-        self.design, self.facts, self.single, self.path = design, screen.facts, single, path
-        dtype = np.float32 if single else np.float64
-        self.held: Any = SparsePicks(design, y) if design.sparse else DenseCopies(design, y, dtype)
+    dtype: Any = np.float64
+    gram_patience = np.inf  # sweeps
+
+    def __init__(self, design: Design, y: Array, screen: Screen, path: bool) -> None:
+        """`y` is centred."""
+        self.design, self.facts, self.path = design, screen.facts, path
+        self.held: Any = SparsePicks(design, y) if design.sparse else DenseCopies(design, y, self.dtype)
         self.inner = Subproblem(np.empty((0, 0)), np.zeros((TABLE_ROWS, 0)), screen.total)
         self.sweeps_crawl = False
         self.sketch: Design | Sketch = design  # for the slopes at rough stops
@@ -69,7 +71,7 @@ class WorkingSet:
             return 50 + size**3 / 100 / alphas / entries if size <= _LARGEST_SPARSE_GRAM else np.inf
         if size > max(1000, 4 * n) and self.support > n:
             return np.inf
-        per_sweep = 11 * min(5, 1 + n / 5000)  # columns built; long columns leave the caches
+        per_sweep = 11 * min(5, 1 + n / 5000)  # rows of the matrix; more where the sweeps leave the caches
         return 0 if self.path else (size - known**2 / max(size, 1)) / per_sweep
 
     def _gram_pays(self, known: int, sweeps: int) -> bool:
@@ -97,7 +99,7 @@ class WorkingSet:
 
     def solve(self, alphas: Array, stopping: Stopping) -> Path:
         if self.on_gram:
-            patience = 200 if self.single else np.inf
+            patience = self.gram_patience
         else:
             patience = max(_USUAL_SWEEPS, self._gram_cost(alphas=len(alphas))) + _USUAL_SWEEPS
         path = self.inner.solve(alphas, stopping._replace(max_sweeps=int(min(patience, stopping.max_sweeps))))
@@ -111,30 +113,39 @@ class WorkingSet:
         exact.report[:, SWEEPS] += path.report[:, SWEEPS]
         return exact
 
+    def _residuals(self, coefs: Array) -> Array:
+        known = self.inner.residuals
+        return self.held.residuals(coefs) if known is None else known[: self.design.n]
+
+    def _slopes_of(self, residuals: Array, exact: bool) -> Array:
+        weighted = residuals if self.design.weights is None else residuals * self.held.roots[:, None]
+        return np.ascontiguousarray((self.design if exact else self.sketch).transposed_times(weighted).T)
+
     def slopes(self, coefs: Array, exact: bool = True) -> Array:
         """X'Wr for every column, with a row for each solution of the last solve."""
-        design, held, residuals = self.design, self.held, self.inner.residuals
-        coef = np.bincount(self.columns, coefs[0], design.p) if self.single else None
-        in_one_pass = exact and self.single and design.n >= design.p
-        if exact and self.single and not in_one_pass:
-            residuals = Columns.residuals(held, coefs)
-        elif residuals is None:
-            residuals = held.residuals(coefs)
+        return self._slopes_of(self._residuals(coefs), exact)
+
+
+class SingleWorkingSet(WorkingSet):
+    """Dense columns in float32, for one alpha. Each update anchors them at the last solution."""
+
+    dtype = np.float32
+    gram_patience = 200
+
+    def slopes(self, coefs: Array, exact: bool = True) -> Array:
+        design, held = self.design, self.held
+        in_one_pass = exact and design.n >= design.p
+        if exact and not in_one_pass:
+            residuals = Columns.residuals(held, coefs)  # from X itself
         else:
-            residuals = (
-                residuals[: design.n] + held.anchor_residuals if self.single else residuals[: design.n]
-            )
-        if in_one_pass and coef is not None:
-            slopes = design.gradient(held.y[:, None], coef[:, None], np.zeros(1))[0]
-        else:
-            weighted = residuals if design.weights is None else residuals * held.roots[:, None]
-            slopes = (design if exact else self.sketch).transposed_times(weighted)
-        if coef is not None:
-            held.anchor, held.anchor_residuals = coef, residuals
-        return np.ascontiguousarray(slopes.T)
+            residuals = self._residuals(coefs) + (0 if self.on_gram else held.anchor_residuals)
+        held.anchor, held.anchor_residuals = np.bincount(self.columns, coefs[0], design.p), residuals
+        if in_one_pass:
+            return design.gradient(held.y[:, None], held.anchor[:, None], np.zeros(1))[0].T
+        return self._slopes_of(residuals, exact)
 
     def correct(self, slopes: Array, path: Path, alphas: Array, stopping: Stopping) -> float:
-        """Mends a solution on float32 columns, from its exact slopes. Returns the relative change, or infinity."""
+        """Mends the last solution from its exact slopes. Returns the relative change; infinite if it failed."""
         inner = self.inner
         if self.on_gram:
             inner.table[TARGET] += slopes[self.columns] - inner.states[0]
