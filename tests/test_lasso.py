@@ -272,3 +272,27 @@ def test_many_sparse_columns_take_a_few_vectors():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 6 * model.coef_.nbytes
+
+
+@pytest.mark.parametrize("shape", [(1000, 450), (1000, 2200), (300, 900)])
+def test_an_alpha_that_zeroes_everything(shape):
+    X, y = regression(*shape)
+    model = Lasso(2 * largest_alpha(X, y)).fit(X, y)
+    assert not model.coef_.any()
+    close(model.intercept_, y.mean())
+
+
+@pytest.mark.parametrize("twist", [None, "bounds", "factors", "path"])
+@pytest.mark.parametrize("n", [40, 260])
+def test_a_wide_elastic_net_on_one_common_factor(n, twist):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, 1)) + 0.05 * rng.standard_normal((n, 3000))
+    y, ones = X[:, :20] @ rng.standard_normal(20) + rng.standard_normal(n), np.ones(3000)
+    factors = np.r_[0, 0, ones[2:]] if twist == "factors" else ones
+    bounds = (-0.02, 0.1) if twist == "bounds" else (-np.inf, np.inf)
+    options = {"l1_ratio": 0.05, "penalty_factor": factors, "bounds": bounds, "fit_intercept": True}
+    alphas = 0.01 * np.geomspace(1, 2, 10 if twist == "path" else 1)
+    alphas, coefs, _, intercepts = enet_path(X, y, alphas=alphas, return_intercept=True, **options)
+    assert np.count_nonzero(coefs[:, -1]) > 2 * n
+    for solution in zip(coefs.T, intercepts, alphas, strict=True):
+        assert kkt_violation(X, y, *solution, 0.05, None, factors, ones, bounds) < 1e-3

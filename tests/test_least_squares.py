@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn import linear_model
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score
 
 from fastreg import GDRegressor, LinearRegression, Ridge
 
@@ -166,8 +167,8 @@ def test_a_refit_keeps_the_attributes_of_a_subclass():
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("twist", [None, "weights", "standardize", "twin rows", "timestamps"])
 def test_wide_sparse_data_by_descent_on_the_rows(alpha, fit_intercept, twist):
-    X, y = sparse_regression(900, 4000, 0.004)
-    X, weights = X.toarray(), np.arange(900) % 3 if twist == "weights" else None
+    X, y = sparse_regression(600, 2000, 0.006)
+    X, weights = X.toarray(), np.arange(600) % 3 if twist == "weights" else None
     X[1] = X[0] if twist == "twin rows" else X[1]
     X[:, 0] += 1e9 * (twist == "timestamps" and fit_intercept)
     model = Ridge(
@@ -176,3 +177,15 @@ def test_wide_sparse_data_by_descent_on_the_rows(alpha, fit_intercept, twist):
     want = model.fit(X, y, weights).coef_
     close(model.fit(sparse.csr_array(X), y, weights).coef_, want, 1e-9)
     assert model.solver_ == "cg" or twist == "twin rows"
+
+
+@pytest.mark.parametrize("p", [1, 3, 9])
+@pytest.mark.parametrize("hold", [np.asarray, np.asfortranarray, sparse.csr_array])
+def test_predict_and_score_on_many_rows(p, hold):
+    X, y = regression(140_001, p)
+    model, weights = Ridge().fit(X, y), np.arange(len(y)) % 3
+    fitted = X @ model.coef_ + model.intercept_
+    close(model.predict(hold(X)), fitted)
+    want = r2_score(y, fitted, sample_weight=weights)
+    y[0] = 1e200  # its weight is 0
+    close(model.score(hold(X), y, weights), want)

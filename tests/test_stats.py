@@ -297,3 +297,9 @@ def test_small_fits_do_not_depend_on_the_origin_or_units(shape, rho, offset, cov
     theirs = sm.WLS(y, sm.add_constant(X), weights if weighted else 1.0).fit(cov_type=cov_type)
     close(ours.params[1:] * units, theirs.params[1:], 1e-8)
     close(ours.bse[1:] * units, theirs.bse[1:], 1e-8)
+
+
+@pytest.mark.parametrize("cov_type", ["HC1", "cluster"])
+def test_robust_errors_with_no_residual_freedom(cov_type):
+    fit = ols(*regression(6, 5), cov_type=cov_type, groups=[0, 1, 2] * 2 if cov_type == "cluster" else None)
+    assert np.isnan([fit.fvalue, *fit.bse]).all()

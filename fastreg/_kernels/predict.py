@@ -74,6 +74,8 @@ def _error_tasks(
                     at(weights, row)[i] if weights.size else 1.0,
                 )
                 error, spread = truth[place] - fit[place], truth[place] - shift[k]
+                if weight == 0:  # the row may hold values whose squares overflow
+                    error = spread = 0.0
                 residual += weight * error * error
                 total += weight * spread
                 squares += weight * spread * spread

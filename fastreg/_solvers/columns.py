@@ -36,7 +36,10 @@ class Columns:
         return self.design.block(picked, picked if left is right else self.picks[right])
 
     def residuals(self, coefs: Array) -> Array:
-        """Times the roots of the weights, with a column for each row of `coefs`."""
+        return self.exact_residuals(coefs)
+
+    def exact_residuals(self, coefs: Array) -> Array:
+        """From X itself, times the roots of the weights, with a column for each row of `coefs`."""
         used = np.flatnonzero(coefs.any(axis=0))
         return (self.y[:, None] - self.design.times(coefs[:, used].T, self.picks[used])) * self.roots[:, None]
 

@@ -46,8 +46,8 @@ def iterate_to_accuracy(correct: Callable[[], float], contraction: float, goal: 
 
 def relative_size(step: Array, coef: Array, norms: Array) -> float:
     """The largest change to any target's fit, column by column, over the size of that fit."""
-    size = np.abs(coef * norms).max(axis=0)
-    return float((np.abs(step * norms).max(axis=0) / np.where(size > 0, size, 1)).max())
+    size = np.abs(coef * norms).max(axis=0, initial=0)
+    return float((np.abs(step * norms).max(axis=0, initial=0) / np.where(size > 0, size, 1)).max())
 
 
 def refine(

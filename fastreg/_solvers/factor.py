@@ -189,17 +189,18 @@ def _recipe(root: Array, noise: Array) -> Array:
     own_part = 1 / np.linalg.norm(lapack.dtrtri(root[:, :rank])[0], axis=1)
     budget = np.maximum(noise[rank:], (np.abs(recipe) * noise[:rank, None]).max(axis=0))
     needed = np.abs(recipe) * own_part[:, None] > budget
-    for column in np.flatnonzero(~needed.all(axis=0)):
+    trimmed, counts = recipe * needed, needed.sum(axis=0)
+    misses = root[:, rank:] - root[:, :rank] @ trimmed
+    affordable = counts**2 * recipe.shape[1] <= 16 * rank**2 + 1e7
+    loose = (counts > 0) & (counts < rank) & (np.linalg.norm(misses, axis=0) > budget / 16)
+    for column in np.flatnonzero(loose & affordable):
         # Refitting the terms that stay undoes the rounding that the others cancelled.
-        terms, target = root[:, :rank][:, needed[:, column]], root[:, rank + column]
-        kept = recipe[needed[:, column], column]
-        if np.linalg.norm(target - terms @ kept) > budget[column] / 16 and len(kept):
-            sizes = np.linalg.norm(terms, axis=0)
-            kept = kept + np.linalg.lstsq(terms / sizes, target - terms @ kept, rcond=0)[0] / sizes
-        if np.linalg.norm(target - terms @ kept) <= 2 * budget[column]:
-            recipe[:, column] = 0
-            recipe[needed[:, column], column] = kept
-    return recipe
+        terms = root[:, np.flatnonzero(needed[:, column])]
+        sizes = np.linalg.norm(terms, axis=0)
+        change = np.linalg.lstsq(terms / sizes, misses[:, column], rcond=0)[0] / sizes
+        trimmed[needed[:, column], column] += change
+        misses[:, column] -= terms @ change
+    return np.where(np.linalg.norm(misses, axis=0) <= 2 * budget, trimmed, recipe)
 
 
 def _smallest_spread(recipe: Array, scale: Array) -> Array:

@@ -160,5 +160,4 @@ def _renew(
     most = pace.fewest + int(pace.growth * support)
     if len(added) > most:
         added = np.sort(added[np.argpartition(scores[added], -most)[-most:]])
-    if len(added) or len(kept) < len(columns) or isinstance(chosen, SingleWorkingSet):
-        chosen.update(kept, added, stopping)
+    chosen.update(kept, added, stopping)

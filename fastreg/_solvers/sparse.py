@@ -36,7 +36,7 @@ class SparseDesign(Design):
         X = self.X
         if X.format == "csc":
             return bool(2 * np.diff(X.indptr).max() > self.n)
-        # A column that needs a shift is in 99 of 100 rows.
+        # A column that needs a shift is in 99 of 100 rows, so surely in most of 64 scattered ones.
         rows = (np.arange(64) ** 2 * 0.6180339887 % 1 * self.n).astype(int)
         sample = np.concatenate([X.indices[X.indptr[row] : X.indptr[row + 1]] for row in rows])
         return bool(np.unique_counts(sample).counts.max(initial=0) > 32)

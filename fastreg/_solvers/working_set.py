@@ -10,10 +10,11 @@ from .._data.arrays import Array
 from .._kernels.lasso import CONVERGED, GAP, SWEEPS
 from .._kernels.lasso_table import COEF, CURVATURE, L2, TABLE_ROWS, TARGET
 from .._kernels.sketch import Sketch
-from .columns import Columns, DenseCopies, SparsePicks
+from .columns import DenseCopies, SparsePicks
 from .design import Design
 from .direct import relative_size
 from .resources import require_memory
+from .row_newton import newton_on_rows
 from .screen import Screen
 from .subproblem import Path, Stopping, Subproblem
 
@@ -34,7 +35,7 @@ class WorkingSet:
         self.held: Any = SparsePicks(design, y) if design.sparse else DenseCopies(design, y, self.dtype)
         self.inner = Subproblem(np.empty((0, 0)), np.zeros((TABLE_ROWS, 0)), screen.total)
         self.sweeps_crawl = False
-        self.sketch: Design | Sketch = design  # for the slopes at rough stops
+        self.sketch: Design | Sketch = design  # or a rough copy of it, for the slopes at rough stops
 
     @property
     def columns(self) -> Array:
@@ -50,16 +51,18 @@ class WorkingSet:
 
     def update(self, kept: Array, added: Array, stopping: Stopping) -> None:
         """Keeps the columns at positions `kept` and appends the columns `added`, for a solve that ends so."""
+        if len(kept) == len(self.columns) and not len(added) and not self._needs_new_store():
+            return
         self.held.change(kept, added)
         known = len(kept) * self.on_gram
-        if self._gram_pays(known, min(stopping.max_sweeps, _USUAL_SWEEPS)):
-            store = self._gram(kept[:known])
-        else:
-            store = self.held.store()
+        store = self._gram(kept[:known]) if self._gram_pays(known, stopping.max_sweeps) else self.held.store()
         self.inner.change_columns(store, kept, self.facts(added))
         if isinstance(self.held, SparsePicks) and not self.on_gram:
             order = self.held.sort()
             self.inner.reorder(self.held.store(), order)
+
+    def _needs_new_store(self) -> bool:
+        return self.sweeps_crawl and not self.on_gram
 
     def _gram_cost(self, known: int = 0, alphas: int = 1) -> float:
         """In sweeps on residuals, with `known` columns done; infinite for a matrix that is too large to pay."""
@@ -74,9 +77,10 @@ class WorkingSet:
         per_sweep = 11 * min(5, 1 + n / 5000)  # rows of the matrix; more where the sweeps leave the caches
         return 0 if self.path else (size - known**2 / max(size, 1)) / per_sweep
 
-    def _gram_pays(self, known: int, sweeps: int) -> bool:
+    def _gram_pays(self, known: int, max_sweeps: int) -> bool:
         # Columns are close to dependent once they are nearly as many as the rows.
-        crowded = sweeps == _USUAL_SWEEPS and self.support > 0.7 * self.design.n and not self.design.sparse
+        precise, sweeps = max_sweeps >= _USUAL_SWEEPS, min(max_sweeps, _USUAL_SWEEPS)
+        crowded = precise and self.support > 0.7 * self.design.n and not self.design.sparse
         crawls = self.sweeps_crawl or (crowded and not self.inner.table[L2].any())
         return not self.held.sweepable or self._gram_cost(known) < (np.inf if crawls else sweeps)
 
@@ -98,20 +102,37 @@ class WorkingSet:
         return gram
 
     def solve(self, alphas: Array, stopping: Stopping) -> Path:
-        if self.on_gram:
-            patience = self.gram_patience
-        else:
-            patience = max(_USUAL_SWEEPS, self._gram_cost(alphas=len(alphas))) + _USUAL_SWEEPS
+        cost = 0 if self.on_gram else self._gram_cost(alphas=len(alphas))
+        by_rows = cost == np.inf and not self.design.sparse and alphas[-1] * self.inner.table[L2].max() > 0
+        if by_rows:
+            cost = 0 if self.sweeps_crawl else 50 + self.design.n
+        patience = self.gram_patience if self.on_gram else max(_USUAL_SWEEPS, cost) + _USUAL_SWEEPS
         path = self.inner.solve(alphas, stopping._replace(max_sweeps=int(min(patience, stopping.max_sweeps))))
         if self.on_gram or patience >= stopping.max_sweeps or path.report[:, CONVERGED].all():
             return path
-        # Sweeps on correlated columns crawl. Exact solves do not, but they need the Gram matrix.
-        self.sweeps_crawl = True
-        self.update(np.arange(len(self.columns)), self.columns[:0], stopping)
-        self.inner.start_from(path.coefs[0])
-        exact = self.solve(alphas, stopping._replace(max_sweeps=stopping.max_sweeps - int(patience)))
+        # Sweeps on correlated columns crawl. Exact solves do not, but they need a square matrix.
+        self.sweeps_crawl, rest = True, stopping._replace(max_sweeps=stopping.max_sweeps - int(patience))
+        if by_rows:
+            exact = self._solve_on_rows(alphas, rest, path.coefs)
+        else:
+            self.update(np.arange(len(self.columns)), self.columns[:0], stopping)
+            self.inner.start_from(path.coefs[0])
+            exact = self.solve(alphas, rest)
         exact.report[:, SWEEPS] += path.report[:, SWEEPS]
         return exact
+
+    def _solve_on_rows(self, alphas: Array, stopping: Stopping, starts: Array) -> Path:
+        inner, n, parts, residuals = self.inner, self.design.n, [], []
+        columns, y = (
+            self.held.copies[: len(self.columns), :n].astype(float, copy=False),
+            self.held.padded_y[:n],
+        )
+        for alpha, start in zip(alphas, starts, strict=True):
+            inner.start_from(newton_on_rows(columns, y, inner.table, alpha, start))
+            parts.append(inner.solve(np.array([alpha]), stopping))
+            residuals.append(np.array(inner.residuals))
+        inner.residuals = np.hstack(residuals)
+        return Path(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _residuals(self, coefs: Array) -> Array:
         known = self.inner.residuals
@@ -132,11 +153,15 @@ class SingleWorkingSet(WorkingSet):
     dtype = np.float32
     gram_patience = 200
 
+    def _needs_new_store(self) -> bool:
+        return not self.on_gram
+
     def slopes(self, coefs: Array, exact: bool = True) -> Array:
+        """Also makes this solution the next anchor."""
         design, held = self.design, self.held
         in_one_pass = exact and design.n >= design.p
         if exact and not in_one_pass:
-            residuals = Columns.residuals(held, coefs)  # from X itself
+            residuals = held.exact_residuals(coefs)
         else:
             residuals = self._residuals(coefs) + (0 if self.on_gram else held.anchor_residuals)
         held.anchor, held.anchor_residuals = np.bincount(self.columns, coefs[0], design.p), residuals

@@ -106,7 +106,7 @@ class OLSResult:
         if self._middle is None:
             return np.sqrt(self._estimate.unit_variances * self.scale)
         matrix = self._estimate.to_params
-        return np.sqrt(np.vecdot(matrix.dot(self._middle), matrix))
+        return np.sqrt(np.abs(np.vecdot(matrix.dot(self._middle), matrix)))  # rounding can take a 0 below
 
     @property
     def params(self) -> Any:
@@ -168,6 +168,8 @@ class OLSResult:
         if estimate.has_constant and not estimate.intercept:
             others = np.linalg.svd((estimate.root.T @ estimate.centred.x_mean)[None])[2][1:]
             effects, middle = others @ effects, others @ middle @ others.T
+        if not np.isfinite(middle).all():  # no residual degrees of freedom
+            return np.nan
         solved, _, rank, _ = np.linalg.lstsq(middle, effects, rcond=1e-12)
         return effects @ solved / self.df_model if rank == self.df_model else np.nan
 
