@@ -28,6 +28,7 @@ class Design(ABC):
 
     compiled = True
     sparse = False
+    tiny = False
     centre: Array
     seen: Moments  # the centred moments, whatever the model
 

@@ -18,7 +18,7 @@ from .subproblem import Path, Stopping
 from .working_set import SingleWorkingSet, WorkingSet
 
 _ROUGH = Stopping(tol=1e-3, max_sweeps=6)
-_IDLE_SCORE, _RETRY_SCORE = 0.7, 0.97
+_IDLE_SCORE = 0.7
 _FEWEST_ADDED = 64
 
 
@@ -31,6 +31,7 @@ class Pace(NamedTuple):
     spare: float  # idle columns tolerated, likewise
     batch: int  # alphas per pass over X
     fewest: int = _FEWEST_ADDED  # that may join at once; more where passes are dear
+    retry: float = 0.97  # the score at which a column joins another try at the same alpha
 
 
 def _pace(design: Design, path: bool) -> Pace:
@@ -39,7 +40,7 @@ def _pace(design: Design, path: bool) -> Pace:
     if path:
         return Pace(0.5, 0.93, 1, 0.5, 16 if design.X.size < 2**21 else 8)
     if design.X.size < 2**21 and design.p <= 4 * design.n:  # a round's fixed cost outweighs its columns
-        return Pace(0.4, 0.93, 2, 0.25, 1, 150)
+        return Pace(0.25, 0.9, 4, 0.25, 1, 200, 0.8)
     return Pace(0.6, 0.96, 1, 0.15, 1, 100)
 
 
@@ -156,7 +157,7 @@ def _renew(
     if not retry and np.count_nonzero(idle) > pace.spare * support + 32:
         kept = np.flatnonzero(~idle | np.isin(columns, screen.forced))
     scores[columns] = 0
-    added = np.flatnonzero(scores > (_RETRY_SCORE if retry else pace.admit))
+    added = np.flatnonzero(scores > (pace.retry if retry else pace.admit))
     most = pace.fewest + int(pace.growth * support)
     if len(added) > most:
         added = np.sort(added[np.argpartition(scores[added], -most)[-most:]])

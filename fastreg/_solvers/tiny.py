@@ -14,6 +14,7 @@ from .moments import Moments
 
 
 class TinyDesign(NumpyDesign):
+    tiny = True
     _sums: Array | None = None  # stays None for data that needs the general checks
 
     def summarise(

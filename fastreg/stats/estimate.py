@@ -55,6 +55,22 @@ class Estimate:
         estimate.rss = float(estimate.moments.squares[-1] - estimate.coef.dot(estimate.moments.xy[:, 0]))
         return estimate
 
+    @classmethod
+    def of_tiny(cls, design: Any, moments: Moments, y: Array) -> Estimate | None:
+        """From one kernel call, which also gives what is otherwise computed on use. None unless all is plain."""
+        solved = design.least_squares() if design.tiny else None
+        if solved is None or _needs_care(solved[0], solved[1], moments):
+            return None
+        (factor, rss, inverse, params, variances), intercept = solved, design.intercept
+        self = cls(
+            design.seen, factor, params[1:], params[0] if intercept else 0.0, intercept, design.n, None
+        )
+        self.design, self.y, self.rss, self.root = design, y, rss, inverse[1:, 1:]
+        if intercept:
+            self.to_params, self.params, self.unit_variances = inverse, params, variances
+            self.sandwich = design.sandwich
+        return self
+
     @cached_property
     def root(self) -> Array:
         return inverse_root(self.factor, len(self.coef))
@@ -147,20 +163,10 @@ def _needs_care(factor: Factor, rss: float, moments: Moments, limit: float = UNR
 
 
 def estimate_rows(problem: Problem, intercept: bool) -> Estimate:
-    design: Any = kernel_design_for(problem, intercept)
-    Y = problem.Y
+    design, Y = kernel_design_for(problem, intercept), problem.Y
     moments, _ = design.summarise(Y)
-    solved = design.least_squares() if hasattr(design, "least_squares") and problem.origin is None else None
-    if solved is not None and not _needs_care(solved[0], solved[1], moments):
-        factor, rss, inverse, params, variances = solved
-        estimate = Estimate(
-            design.seen, factor, params[1:], params[0] if intercept else 0.0, intercept, design.n, None
-        )
-        estimate.design, estimate.y, estimate.rss, estimate.root = design, Y[:, 0], rss, inverse[1:, 1:]
-        if intercept:
-            estimate.to_params, estimate.params, estimate.unit_variances = inverse, params, variances
-            estimate.sandwich = design.sandwich
-        return estimate
+    if problem.origin is None and (quick := Estimate.of_tiny(design, moments, Y[:, 0])) is not None:
+        return quick
     with design.quiet_blas(design.p**3):
         factor = cholesky(moments.gram)
         trusted = factor if factor is not None and factor.condition <= PLAIN_LIMIT else None
