@@ -167,9 +167,10 @@ def _run(
     ]
     work = n * (a_width * b_width * itemsize / (16 if symmetric else 8) + 8 * (a_width + b_width))
     # Each chunk has its own result, so chunks must be long beside it.
+    room = n * (a_width + b_width) // (8 * a_width * b_width)
     wanted = min(
         -(-64 // len(corners)),
-        n * (a_width + b_width) // (8 * a_width * b_width),
+        max(min(8, room), room // 4),
         int(work / 1e6),
         max(2, 2**22 // (a_width * b_width)),
     )
