@@ -39,7 +39,7 @@ def _pace(design: Design, path: bool) -> Pace:
         return Pace(0.25, 0.75, 5, 2, 8)
     if path:
         return Pace(0.5, 0.93, 1, 0.5, 16 if design.X.size < 2**21 else 8)
-    if design.X.size < 2**21 and design.p <= 4 * design.n:  # a round's fixed cost outweighs its columns
+    if design.X.size < 2**21 and design.p <= 1.2 * design.n:  # a round's fixed cost outweighs its columns
         return Pace(0.25, 0.9, 4, 0.25, 1, 200, 0.8)
     return Pace(0.6, 0.96, 1, 0.15, 1, 100)
 
