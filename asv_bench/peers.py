@@ -134,15 +134,14 @@ def publish(results):
     page.write_text("<!-- peers -->".join([before, "\n" + "\n".join(lines) + "\n", after]))
     figure, ax = plt.subplots(figsize=(7.5, 5), layout="constrained")
     ratios = [theirs / ours for _, ours, _, theirs in results]
-    bars = ax.barh(
+    ax.barh(
         [r[0] for r in results],
         np.subtract(ratios, 1),
         left=1,
         color=["C0" if r >= 1 else "C3" for r in ratios],
     )
-    ax.bar_label(
-        bars, [f" {ratio:.1f}x {r[2]}" for ratio, r in zip(ratios, results, strict=True)], fontsize=8
-    )
+    for place, (ratio, result) in enumerate(zip(ratios, results, strict=True)):
+        ax.text(max(ratio, 1), place, f" {ratio:.1f}x {result[2]}", va="center", fontsize=8)
     ax.set(xscale="log", xlim=(0.5, 4 * max(ratios)), xlabel="fastest peer's time / fastreg's time")
     ax.axvline(1, color="k", linewidth=1)
     ax.invert_yaxis()

@@ -28,7 +28,8 @@ class SparseDesign(Design):
         self, X: Any, weights: Array | None, intercept: bool, columns: list[Any] | None = None
     ) -> None:
         super().__init__(X, weights, intercept, columns)
-        self.base, self.shifted, self._held = np.broadcast_to(0.0, self.p), False, {X.format: X}
+        self.base, self.shifted, self._source = np.broadcast_to(0.0, self.p), False, X
+        self._held: dict[str, Any] = {}  # shared with the folds
         if weights is not None or self._has_full_columns():
             self._shift_offset_columns()
 
@@ -49,16 +50,15 @@ class SparseDesign(Design):
             self.base, self.shifted = np.bincount(offset, mean[offset], self.p), True
             stored = self.stored - sparse.csc_array(np.ones((self.n, 1))) @ sparse.csc_array(self.base[None])
             stored.sum_duplicates()  # or scipy would sort it later, under the kernels' view
-            self._held = {"csc": stored}
+            self._source, self._held = stored, {}
             for name in ("by_row", "by_column"):
                 vars(self).pop(name, None)
 
     def _in_format(self, name: str) -> Any:
         """Transposing costs ten passes, so each format is made when it is first needed."""
-        held = self._held.get(name, None)
-        held = next(iter(self._held.values())).asformat(name) if held is None else held
-        self._held[name] = held = held.astype(float, copy=False)
-        return held
+        if name not in self._held:
+            self._held[name] = self._source.asformat(name).astype(float, copy=False)
+        return self._held[name]
 
     @property
     def stored(self) -> Any:
@@ -82,7 +82,7 @@ class SparseDesign(Design):
 
     def _sums(self, weighted_y: Array, spare: int = 0) -> Array:
         weights = NO_VALUES if self.weights is None else self.weights
-        by_row = "csc" not in self._held
+        by_row = self._source.format == "csr"
         lines = self.by_row if by_row else self.by_column
         return kernels.column_moments(lines, by_row, weights, self.weight, weighted_y, self.p + spare)
 
