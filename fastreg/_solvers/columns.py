@@ -23,7 +23,7 @@ class Columns:
     def __init__(self, design: Design, y: Array) -> None:
         """`y` is centred."""
         self.design, self.y = design, y
-        self.roots = np.ones(design.n) if design.weights is None else np.sqrt(design.weights)
+        self.roots = design.weight_roots()
         self.picks = np.empty(0, np.int64)
 
     def change(self, kept: Array, added: Array) -> None:
@@ -86,7 +86,7 @@ class DenseCopies(Columns):
         # The last point whose residuals are known; float32 sweeps work on the distance from it.
         self.anchor, self.anchor_residuals = np.zeros(design.p), (y * self.roots)[:, None]
         self.padded_y = np.zeros(round_up(design.n, COLUMN_STRIDE))
-        self.padded_y[: design.n] = y * self.roots
+        self.padded_y[: design.n] = self.anchor_residuals[:, 0]
         self.copies = np.empty((0, len(self.padded_y)), dtype)
         self.room = min(
             design.p, max(_ALWAYS_HELD, design.X.nbytes // 2) // (design.n * self.copies.itemsize)

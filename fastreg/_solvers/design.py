@@ -116,6 +116,9 @@ class Design(ABC):
     def _all_weights(self) -> Array:
         return np.ones(self.n) if self.weights is None else self.weights
 
+    def weight_roots(self) -> Array:
+        return np.sqrt(self._all_weights)
+
     def weigh(self, R: Array) -> Array:
         return R if self.weights is None else R * self.weights[:, None]
 

@@ -94,11 +94,12 @@ def _by_slices(design: Design, Y: Array, theta: Array) -> tuple[Array, Array, Ar
 def _by_kernel(design: Design, Y: Array, theta: Array) -> tuple[Array, Array, Array]:
     """The same, ten times faster."""
     from .._kernels.doubled import LANES, add_gradient
+    from .._kernels.operand import round_up
 
     parts, thetas, residuals = 4 * LANES, theta.T.copy(), np.empty(Y.shape[::-1])
     sums = np.zeros((*thetas.shape, 2, parts))
     for rows, block in design.row_blocks(2**15, at_least=256):
-        table = np.zeros((design.p + 2, -(-len(block) // parts) * parts))
+        table = np.zeros((design.p + 2, round_up(len(block), parts)))
         columns, weights, filled = table[:-1], table[-1], table[:, : len(block)]
         filled[:-2], filled[-2], filled[-1] = (
             block.T,

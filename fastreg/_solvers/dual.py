@@ -20,9 +20,7 @@ class RowSpace:
         require_memory(4 * design.n**2, f"The {design.n} x {design.n} matrix of row products")
         self.design, self.moments = design, moments
         self.rows = slice(None) if design.weights is None else np.flatnonzero(design.weights)
-        self.roots = np.sqrt(np.ones(design.n) if design.weights is None else design.weights[self.rows])[
-            :, None
-        ]
+        self.roots = design.weight_roots()[self.rows, None]
         inverse = (moments.x_squares > 0) / (1.0 if scale is None else scale)
         self.metric = (inverse * inverse)[:, None]
         unit = float(np.sqrt((moments.x_squares * self.metric[:, 0]).max() / moments.weight)) or 1.0

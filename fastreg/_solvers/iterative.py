@@ -80,7 +80,7 @@ def solve_on_rows(
     """For a wide sparse X: descent on one number per row, which ends at the least norm. None if it is slow."""
     moments, scale = design.summarise(Y, standardize, full=False, penalised=alpha > 0)
     metric = (moments.x_squares > 0) / (1.0 if scale is None else scale**2)
-    roots = np.sqrt(np.ones(design.n) if design.weights is None else design.weights)
+    roots = design.weight_roots()
     ones = roots * (design.intercept / np.sqrt(design.weight))
 
     outer_times = design.outer_operator(metric)

@@ -29,9 +29,9 @@ def leverages(estimate: Estimate) -> Array:
 def robust_middle(estimate: Estimate, cov_type: str, clusters: Array | None) -> Array:
     design, n = estimate.rows, estimate.nobs
     df_resid, halves = n - estimate.rank or np.nan, _LEVERAGE_HALVES.get(cov_type, 0)
+    inflation = n / df_resid if cov_type == "HC1" else 1.0
     if clusters is None and estimate.sandwich is not None:
-        total = estimate.sandwich(halves, _EXACT_ROW)
-        return total * (n / df_resid) if cov_type == "HC1" else total
+        return estimate.sandwich(halves, _EXACT_ROW) * inflation
     weighted = estimate.resid if design.weights is None else estimate.resid * design.weights
 
     def block(rows: slice) -> Array:
@@ -45,7 +45,7 @@ def robust_middle(estimate: Estimate, cov_type: str, clusters: Array | None) -> 
 
     blocks = design.map_rows(block, 2 * design.p)
     if clusters is None:
-        return np.sum(blocks, axis=0) * (n / df_resid if cov_type == "HC1" else 1)
+        return np.sum(blocks, axis=0) * inflation
     sums = np.array([np.bincount(clusters, np.concatenate(parts)) for parts in zip(*blocks, strict=True)])
     count = sums.shape[1]
     return sums @ sums.T * (count / (count - 1) * (n - 1) / df_resid)
