@@ -38,7 +38,7 @@ def _public(name):
     return (X - X.mean(axis=0)) / X.std(axis=0), y.ravel()
 
 
-def _documents(rng, n=20_000, p=50_000, length=75):
+def documents(rng, n=20_000, p=50_000, length=75):
     """Word counts under Zipf's law, weighted by rarity, with rows of norm 1."""
     odds = np.cumsum(1 / (10.0 + np.arange(p)))
     words = np.searchsorted(odds, rng.random(n * length) * odds[-1])
@@ -48,16 +48,25 @@ def _documents(rng, n=20_000, p=50_000, length=75):
     return X.tocsc()
 
 
-def _correlated(rng, n, p, rho=0.5):
+def correlated(rng, n, p, rho=0.5):
     columns = rng.standard_normal((p, n))
     for j in range(1, p):
         columns[j] = rho * columns[j - 1] + (1 - rho**2) ** 0.5 * columns[j]
     return np.add(columns.T, rng.uniform(-2, 2, p), order="F" if n == p else "C")
 
 
+def target(rng, X):
+    """A signal three times its noise, from a few columns; of documents, from the common words."""
+    p = X.shape[1]
+    among, count = (max(min(p, 10), p // 20), 500) if sparse.issparse(X) else (p, 50)
+    used = rng.choice(among, min(among, count), replace=False)
+    signal = X @ np.bincount(used, rng.standard_normal(len(used)), p)
+    return 3 + signal + signal.std() / 3 * rng.standard_normal(len(signal))
+
+
 @cache
 def problem(name):
-    """By name, or by shape. A made-up y has a signal three times its noise."""
+    """By name, or by shape."""
     if name == "diabetes":
         from sklearn.datasets import load_diabetes
 
@@ -65,11 +74,8 @@ def problem(name):
     if name in ("leukemia", "gasoline", "reviews"):
         return _public(name)
     rng = np.random.default_rng(0)
-    X = _documents(rng) if name == "sparse" else _correlated(rng, *SHAPES.get(name, name))
-    among, count = (2500, 500) if name == "sparse" else (X.shape[1], min(50, X.shape[1]))
-    coef = np.bincount(rng.choice(among, count, replace=False), rng.standard_normal(count), X.shape[1])
-    signal = X @ coef
-    return X, 3 + signal + signal.std() / 3 * rng.standard_normal(len(signal))
+    X = documents(rng) if name == "sparse" else correlated(rng, *SHAPES.get(name, name))
+    return X, target(rng, X)
 
 
 @cache
@@ -87,8 +93,9 @@ def objectives(name, coefs, grid):
     return np.var(y[:, None] - X @ coefs, axis=0) / 2 + grid * np.abs(coefs).sum(axis=0)
 
 
-def best_time(call, seconds=0.3):
-    call()
+def best_time(call, seconds=0.3, warm=False):
+    if not warm:
+        call()
     times, start = [], time.perf_counter()
     while len(times) < 2 or time.perf_counter() - start < seconds:
         before = time.perf_counter()

@@ -1,0 +1,1 @@
+"""Times fastreg beside other libraries at equal accuracy, for peers.py and sweep.py."""
