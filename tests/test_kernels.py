@@ -35,7 +35,12 @@ def test_products(case, precision):
     roots, y = rng.random(len(values)), rng.standard_normal((len(values), 2))
     weighted, tail = view.with_rows(scale=roots), View(y).with_columns(shift=[1, 2], scale=[1, 4])
     both = np.column_stack([values, (y - [1, 2]) * [1, 4], np.ones(len(y))]) * roots[:, None]
-    close(products.gram(weighted, tail, dtype), both.T @ both, tolerance)
+    want, units = both.T @ both, rng.uniform(0.5, 1, both.shape[1])
+    size = np.abs(want).max()
+    want[:-1, :-1] -= np.outer(want[-1, :-1], want[-1, :-1]) / want[-1, -1]
+    for source in weighted, view.weighted(roots**2 / 3, 3):
+        got = products.gram(source, tail, dtype, units)
+        assert np.abs(got - want * np.outer(units, units)).max() <= 3 * tolerance * size
     close(products.gram(view.T, None, dtype), values @ values.T, 10 * tolerance)
     close(products.product(View(y), view, dtype), y.T @ values, 10 * tolerance)
 

@@ -60,12 +60,14 @@ def read(data: Any, name: str, may_shift: bool = False, tidy: bool = True) -> Ta
     if not isinstance(data, np.ndarray | list | tuple):
         import narwhals.stable.v2 as nw
 
+        from .frames import read_frame, read_plain_frame
+
+        if (table := read_plain_frame(data, name, may_shift)) is not None:
+            return table
         frame = nw.from_native(data, allow_series=True, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
             raise TypeError(f"{name} is a lazy frame; collect it first.")
         if isinstance(frame, nw.DataFrame | nw.Series):
-            from .frames import read_frame
-
             return read_frame(frame, name, may_shift)
     values, origin = to_floats(data, name, may_shift)
     return Table(values, origin=origin)

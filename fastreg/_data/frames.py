@@ -10,18 +10,27 @@ import numpy as np
 from .arrays import EXACT_INTEGERS, FLOAT32, FLOAT64, Array, Table, to_floats
 
 
+def read_plain_frame(frame: Any, name: str, may_shift: bool) -> Table | None:
+    """A pandas or polars frame of plain numbers. Each can say so at once; a schema costs more than a small fit."""
+    if nw.dependencies.is_polars_dataframe(frame):
+        if {kind.__name__ for kind in set(map(type, frame.dtypes))} in ({"Float64"}, {"Float32"}):
+            return Table(to_floats(frame.to_numpy(), name)[0], frame.columns)
+    elif nw.dependencies.is_pandas_dataframe(frame) and frame.columns.is_unique:
+        dtypes = set(frame.dtypes.tolist())
+        if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+            values = frame.to_numpy(FLOAT32 if dtypes == {FLOAT32} else FLOAT64)
+            integers = may_shift and values.size and any(dtype.kind in "iu" for dtype in dtypes)
+            if (
+                not integers or np.abs(values[0]).max() < EXACT_INTEGERS / 2
+            ):  # else a column may need an origin
+                return Table(to_floats(values, name)[0], frame.columns.tolist(), frame.index)
+    return None
+
+
 def read_frame(frame: Any, name: str, may_shift: bool) -> Table:
     labels = nw.maybe_get_index(frame)
     if isinstance(frame, nw.Series):
         return Table(_read_column(frame, name, may_shift=False)[0], labels=labels)
-    native = frame.to_native()
-    # A schema costs more than a small fit, and pandas can say at once that all is plain numbers.
-    dtypes = set(native.dtypes.tolist()) if labels is not None else set()
-    if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-        values = native.to_numpy(FLOAT32 if dtypes == {FLOAT32} else FLOAT64)
-        integers = may_shift and values.size and any(dtype.kind in "iu" for dtype in dtypes)
-        if not integers or np.abs(values[0]).max() < EXACT_INTEGERS / 2:  # else a column may need an origin
-            return Table(to_floats(values, name)[0], native.columns.tolist(), labels)
     schema = frame.schema
     columns, kinds = list(schema), {type(dtype) for dtype in schema.values()}
     if kinds in ({nw.Float64}, {nw.Float32}):

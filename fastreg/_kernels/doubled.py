@@ -58,5 +58,5 @@ def add_gradient(columns: Any, theta: Any, weights: Any, residuals: Any, rounded
     for i in range(rounded.size):
         rounded[i] = residuals[0, i]
     _weigh(residuals, weights)
-    for j in range(theta.size):
+    for j in range(len(sums)):
         _add_products(sums[j], columns[j], residuals)

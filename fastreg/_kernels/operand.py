@@ -24,6 +24,7 @@ class Axis(NamedTuple):
     picks: NDArray[np.int64]
     shift: NDArray[np.float64]
     scale: NDArray[np.float64]
+    squared: float  # if not 0, `scale` holds weights, and the scale is the root of this times the weight
 
 
 class Operand(NamedTuple):
@@ -69,7 +70,7 @@ class View:
         if operand is None:
             # numpy leaves the stride of a length-1 axis arbitrary.
             rows, cols = (
-                Axis(size, step if size > 1 else array.itemsize, NO_INDEX, NO_VALUES, NO_VALUES)
+                Axis(size, step if size > 1 else array.itemsize, NO_INDEX, NO_VALUES, NO_VALUES, 0.0)
                 for size, step in zip(array.shape, array.strides, strict=True)
             )
             operand = Operand(array.ctypes.data, array.itemsize, rows, cols)
@@ -93,9 +94,18 @@ class View:
         address, itemsize, rows, cols = self.operand
         return View(self.array, Operand(address, itemsize, _changed(rows, picks, shift, scale), cols))
 
+    def weighted(self, weights: Any, factor: float) -> View:
+        """For products: scales the rows by the roots of factor * weights, which then need no array of their own."""
+        if weights is None:
+            return self
+        x = self.operand
+        return View(
+            self.array, x._replace(rows=x.rows._replace(scale=canonical(weights), squared=float(factor)))
+        )
+
 
 def _changed(axis: Axis, picks: Any, shift: Any, scale: Any) -> Axis:
-    size, step, old_picks, old_shift, old_scale = axis
+    size, step, old_picks, old_shift, old_scale, squared = axis
     if picks is not None:
         size = len(picks)
         old_picks = old_picks[picks] if len(old_picks) else np.array(picks, np.int64)
@@ -107,6 +117,7 @@ def _changed(axis: Axis, picks: Any, shift: Any, scale: Any) -> Axis:
         old_picks,
         old_shift if shift is None else canonical(shift),
         old_scale if scale is None else canonical(scale),
+        squared if scale is None else 0.0,
     )
 
 

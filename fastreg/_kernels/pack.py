@@ -128,6 +128,8 @@ def _read_axis(axis: Axis, first: int, count: int, offsets: Any, shift: Any, sca
         shift[i] = axis.shift[first:][i]
     for i in range(count if axis.scale.size else 0):
         scale[i] = axis.scale[first:][i]
+    for i in range(count if axis.squared else 0):
+        scale[i] = math.sqrt(scale[i] * axis.squared)
 
 
 @helper

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .launch import Threaded, thread_count
 from .operand import NO_VALUES, ROWS_CONTIGUOUS, Operand, View, canonical, layout_of, read_number
-from .passes import PASS_WORK, add_times
+from .passes import PASS_WORK, add_times, times
 from .pointers import at
 from .simd import LANES
 
@@ -50,7 +50,10 @@ def _fitted_tasks(
 def fitted_values(X: NDArray[Any], coef: NDArray[Any], intercept: float) -> tuple[NDArray[np.float64], float]:
     """Also returns their sum, which is finite if they all are."""
     (n, p), work = X.shape, PASS_WORK * (X.size + len(X) + 0.0)
-    height = LANES * max(1, min(_BLOCK, n // 8) // LANES)
+    if p > n > 1 and X.flags.f_contiguous:  # blocks of rows would cut every column short
+        fitted = times(View(X).with_columns(shift=np.zeros(p)), coef) + intercept
+        return fitted, fitted.sum()
+    height = LANES * max(1, min(_BLOCK, n // (2 if X.flags.f_contiguous and n < 8 * _BLOCK else 8)) // LANES)
     x, out, sums = View(X).with_columns(shift=np.zeros(p)), np.empty(n + LANES), np.empty(-(-n // height))
     _fitted_tasks(
         len(sums), thread_count(work), work, x.operand, canonical(coef), intercept, height, out, sums

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import prefetch
 from .launch import Threaded, thread_count
-from .operand import Operand, View, round_up
+from .operand import NO_VALUES, Operand, View, canonical, round_up
 from .pack import Scratch, allocate_scratch, pack
 from .policy import helper, inlined, kernel
 from .simd import F64, VECTOR_BYTES, Code, Pointer, Value, emitted, size_of
@@ -127,14 +127,24 @@ def _product_tasks(
 
 
 @kernel
-def _merge_triangles(parts: Any, size: int) -> None:
-    """Sums the upper triangles, in order, into a full symmetric parts[0]."""
+def _merge_triangles(parts: Any, size: int, units: Any, sums: Any) -> None:
+    """Sums the upper triangles, in order, into a full symmetric parts[0]; then centres and scales as `gram` says."""
     total = parts[0]
     for part in range(1, len(parts)):
         for i in range(size):
             target, source = total[i, i:size], parts[part, i, i:size]
             for j in range(target.size):
                 target[j] += source[j]
+    for i in range(sums.size):
+        sums[i] = total[i, size - 1]
+    for i in range(sums.size):
+        target, others, mean = total[i, i : sums.size], sums[i:], sums[i] / total[size - 1, size - 1]
+        for j in range(target.size):
+            target[j] -= mean * others[j]
+    for i in range(units.size):
+        target, others = total[i, i:size], units[i:]
+        for j in range(target.size):
+            target[j] *= units[i] * others[j]
     for top in range(0, size, 16):
         for j in range(top, size):
             for i in range(top, min(j, top + 16)):
@@ -152,7 +162,7 @@ def _run(
     itemsize = np.dtype(dtype).itemsize
     lanes = VECTOR_BYTES // itemsize
     if symmetric:
-        a_block = b_block = _even_block(a_width, 512 if n > 8 * a_width else 192, lanes)
+        a_block = b_block = _even_block(a_width, 512 if n > 8 * a_width or a_width <= 512 else 192, lanes)
         packed = a_block
     else:
         a_block = _even_block(a_width, 192, lanes)
@@ -168,9 +178,10 @@ def _run(
     work = n * (a_width * b_width * itemsize / (16 if symmetric else 8) + 8 * (a_width + b_width))
     # Each chunk has its own result, so chunks must be long beside it.
     room = n * (a_width + b_width) // (8 * a_width * b_width)
+    # Triangles and squares differ in cost, so a few of them are cut in two to share evenly.
     wanted = min(
         -(-64 // len(corners)),
-        max(min(8, room), room // 4),
+        max(min(8, room), room // 4, 2 if symmetric and len(corners) < 12 else 1),
         int(work / 1e6),
         max(2, 2**22 // (a_width * b_width)),
     )
@@ -187,15 +198,18 @@ def _run(
     return out
 
 
-def gram(a: View, tail: View | None = None, dtype: Any = np.float64) -> NDArray[np.float64]:
-    """Z'Z for Z = a, or Z = [a, tail, ones]. The tail must have a column shift and scale.
+def gram(
+    a: View, tail: View | None = None, dtype: Any = np.float64, units: NDArray[Any] = NO_VALUES
+) -> NDArray[np.float64]:
+    """Z'Z for Z = a, or Z = [a, tail, ones], with each column of Z finally multiplied by its entry of `units`.
 
+    The tail must have a column shift and scale. With one, the products are centred, but for those with the ones.
     With dtype float32, the products of each few hundred rows are summed in float32.
     """
     width = a.shape[1] + (0 if tail is None else tail.shape[1] + 1)
     parts = _run(a, tail or _NO_TAIL, a, (width, width), True, dtype)
-    _merge_triangles(parts, width)
-    return parts[0, :width, :width] if len(parts) == 1 else parts[0, :width, :width].copy()
+    _merge_triangles(parts, width, canonical(units), NO_VALUES if tail is None else np.empty(width - 1))
+    return parts[0, :width, :width] if len(parts) <= 2 else parts[0, :width, :width].copy()
 
 
 def product(a: View, b: View, dtype: Any = np.float64) -> NDArray[np.float64]:

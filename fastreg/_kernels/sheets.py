@@ -102,9 +102,20 @@ def multiply(code: Code, sheet: Any, target: Value, a: Value, b: Value) -> None:
 
 
 @emitted
-def subtract_product(code: Code, sheet: Any, target: Value, a: Value, b: Value) -> None:
-    for k in _vectors(code, sheet):
-        _put(sheet, target, k, _get(sheet, target, k) - _get(sheet, a, k) * _get(sheet, b, k))
+def subtract_products(code: Code, sheet: Any, target: Value, a: Value, b: Value, count: Value) -> None:
+    """Takes row a times each of `count` rows from b on, from the rows from `target` on."""
+
+    def subtract(columns: Any) -> None:
+        left = [_get(sheet, a, k) for k in columns]
+        with code.loop(0, count, as_written=True) as i:
+            for k, value in zip(columns, left, strict=True):
+                _put(sheet, target + i, k, _get(sheet, target + i, k) - value * _get(sheet, b + i, k))
+
+    if isinstance(sheet, Plain):
+        subtract(range(0, WIDTH, LANES))
+    else:
+        for k in _vectors(code, sheet):
+            subtract([k])
 
 
 @emitted

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from . import sheets
 from .launch import Threaded
-from .operand import Operand, aligned
+from .operand import Operand, aligned, read_number
 from .pointers import at, copy
 from .policy import by_type, helper, inlined
 from .sheets import WIDTH, Doubled, Plain
@@ -195,10 +195,8 @@ def _sweep(sheet: Any, desk: Desk, pivot: int) -> None:
     for i in range(desk.size):
         sheets.multiply(sheet, ratios + i, entry(i, pivot), inverse)
     for i in range(desk.size):
-        column, row = entry(i, pivot), entry(i, 0)
-        for j in range(i + 1 if i != pivot else 0):
-            if j != pivot:
-                sheets.subtract_product(sheet, row + j, column, ratios + j)
+        if i != pivot:  # this spoils the pivot's column, which is replaced below
+            sheets.subtract_products(sheet, entry(i, 0), entry(i, pivot), ratios, i + 1)
     for i in range(desk.size):
         sheets.assign(
             sheet, entry(i, pivot), inverse if i == pivot else ratios + i, -1.0 if i == pivot else 1.0
@@ -296,6 +294,34 @@ def _sum_problem(
     desk.notes[k], desk.notes[WIDTH + k] = valid, usable
 
 
+@inlined
+def _sum_line(
+    source: Source, problem: int, start: int, stop: int, sheet: Any, desk: Desk, model: Model, k: int
+) -> bool:
+    """`_sum_problem` for one predictor and no weights, whose sums fit in registers. False if it meets a NaN."""
+    x, y, order = source.x, source.y, source.order
+    xs, ys = x.address + problem * source.x_skip, y.address + problem * source.y_skip
+    row, x_shift, y_shift = at(order, start)[0] if order.size else start, 0.0, 0.0
+    if model.intercept:
+        x_shift = read_number(xs + row * x.rows.step, x.itemsize)
+        y_shift = read_number(ys + row * y.rows.step, y.itemsize)
+    packed = (order.size == 0) & (x.rows.step == x.itemsize == 8) & (y.rows.step == y.itemsize == 8)
+    sx = sy = sxx = sxy = syy = 0.0
+    for i in range(start, stop if packed else start):
+        a, b = read_number(xs + 8 * i, 8) - x_shift, read_number(ys + 8 * i, 8) - y_shift
+        sx, sy, sxx, sxy, syy = sx + a, sy + b, sxx + a * a, sxy + a * b, syy + b * b
+    for i in range(start, start if packed else stop):
+        row = at(order, i)[0] if order.size else i
+        a = read_number(xs + row * x.rows.step, x.itemsize) - x_shift
+        b = read_number(ys + row * y.rows.step, y.itemsize) - y_shift
+        sx, sy, sxx, sxy, syy = sx + a, sy + b, sxx + a * a, sxy + a * b, syy + b * b
+    count = desk.notes[k] = desk.notes[WIDTH + k] = 1.0 * (stop - start)
+    desk.fit_shifts[WIDTH + k], desk.fit_shifts[2 * WIDTH + k] = x_shift, y_shift
+    for place, total in enumerate((count, sx, sxx, sy, sxy, syy)):
+        sheet.data[place * sheet.pitch + k] = total
+    return sxx + syy < math.inf
+
+
 @Threaded
 def fit_problems(
     first: int, stop: int, slot: int, cuts: Any, problems: Any, starts: Any, source: Source, model: Model,
@@ -305,6 +331,7 @@ def fit_problems(
     starts[i + 1] or, with no `starts`, all the rows of its own operands.
     """
     sheet, desk = open_sheet(scratch, slot), open_desk(scratch, slot, source.x.cols.size)
+    line = desk.size == 3 and not source.weights.rows.size and sheet.pitch < 2 * WIDTH
     for batch in range(cuts[first], cuts[stop], WIDTH):
         for k in range(WIDTH):
             desk.targets[k] = -1
@@ -312,5 +339,6 @@ def fit_problems(
                 i = problems[batch + k]
                 desk.targets[k] = batch + k if model.export else i
                 begin, end = (starts[i], starts[i + 1]) if starts.size else (0, source.x.rows.size)
-                _sum_problem(source, i, begin, end, sheet, desk, model, k)
+                if not (line and end > begin and _sum_line(source, i, begin, end, sheet, desk, model, k)):
+                    _sum_problem(source, i, begin, end, sheet, desk, model, k)
         solve(sheet, desk, model, out, status)

@@ -220,20 +220,29 @@ def column_moments(
     return out
 
 
+@helper
+def sum_residuals(
+    x: Lines, first: int, stop: int, y: Any, level: float, weights: Any, coef: Any, sums: Any
+) -> None:
+    """`residual_sums` for some lines, into one vector."""
+    total = squares = 0.0
+    for i in range(sums.size):
+        sums[i] = 0
+    for line in range(first, stop):
+        residual = (y[line] if y.size else 0.0) - level - line_dot(x, line, coef, line + 1)
+        weighted = residual * weights[line] if weights.size else residual
+        add_line(x, line, weighted, sums)
+        total, squares = total + weighted, squares + weighted * residual
+    sums[-2], sums[-1] = total, squares
+
+
 @Threaded
 def _residual_tasks(
     first: int, stop: int, slot: int, x: Lines, y: Any, level: float, weights: Any, coef: Any, out: Any
 ) -> None:
     for task in range(first, stop):
-        sums, total, squares = out[task], 0.0, 0.0
-        for i in range(sums.size):
-            sums[i] = 0
-        for line in range(_first_line(x, task, len(out)), _first_line(x, task + 1, len(out))):
-            residual = (y[line] if y.size else 0.0) - level - line_dot(x, line, coef, line + 1)
-            weighted = residual * weights[line] if weights.size else residual
-            add_line(x, line, weighted, sums)
-            total, squares = total + weighted, squares + weighted * residual
-        sums[-2], sums[-1] = total, squares
+        begin, end = _first_line(x, task, len(out)), _first_line(x, task + 1, len(out))
+        sum_residuals(x, begin, end, y, level, weights, coef, out[task])
 
 
 def residual_sums(

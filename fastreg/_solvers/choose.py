@@ -62,21 +62,23 @@ def square_fits(design: Design, side: int) -> bool:
     return side <= 1000 or side * side <= (4 * design.X.nnz if design.sparse else design.X.size)
 
 
-def least_squares_route(design: Design) -> str:
+def least_squares_route(design: Design, ridge: float) -> str:
     if design.sparse and not square_fits(design, min(design.n, design.p)):
         return "cg"
-    return "cholesky" if design.p <= design.largest_rank else "dual"
+    # The dual takes further passes, which a slightly smaller matrix does not repay.
+    columns = design.p / 1.1 if ridge and design.compiled else design.p
+    return "cholesky" if columns <= design.largest_rank else "dual"
 
 
 def descent_patience(design: Design, Y: Array, alpha: float) -> int:
     """How many iterations to try on a sparse X before a direct solve: about as many as that costs."""
     side, wide = min(design.n, design.p), design.p >= 2 * design.n
-    if not design.sparse or side <= 256 or not (wide or alpha or side > 1000):
+    if not design.sparse or side <= 200 or not (wide or alpha or side > 1000):
         return 0
     # Both costs are in nanoseconds.
     entries = design.X.nnz
     direct = entries * (14 + 0.7 * entries / max(design.n, design.p)) + side * side * (12 + side / 100)
-    iteration = Y.shape[1] * (entries + 3 * design.p + 60_000)
+    iteration = Y.shape[1] * (entries + 3 * min(entries, design.p) + min(entries, 40_000))
     iterations = int(min(500, direct / iteration))
     return iterations if iterations >= 30 else 0
 
@@ -107,6 +109,14 @@ def sketch_pays(design: Design, squares: Array, total: float, depth: float) -> b
     """It costs two passes over X. An alpha at `depth` times the largest is several rough stops away."""
     large = design.X.size >= 2**21 and depth < 0.06
     return large and _fits_float32(design, squares, total) and design.X.flags.forc
+
+
+def tridiagonal_pays(design: Design, alphas: int) -> bool:
+    """It saves over half of an eigendecomposition, and costs more for each alpha. It has no place for weight 0."""
+    side = min(design.largest_rank, design.p)
+    return (
+        side >= 30 and design.n * alphas < 800 * side and design.largest_rank + design.intercept == design.n
+    )
 
 
 def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -> str:

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.arrays import Array
+from .._kernels import conjugate as kernel
+from .._kernels.conjugate import ADDED, CHANGE, COEF, DIAGONAL, DIRECTION, GRADIENT, RATES, UNITS
+from .._kernels.sparse_square import SparseSquare
 from .moments import EPS
+
+_NO_MATRIX = np.empty((0, 0))
+_WORK_PER_CALL = 1e8
 
 
 class Quadratic(NamedTuple):
-    """The loss (total - 2 moment'b + b'Ab) / 2."""
+    """The loss (total - 2 moment'b + b'Ab) / 2, for A = matrix + diag(added)."""
 
-    apply: Callable[[Array], Array]  # b -> Ab
+    matrix: Any  # an array, a SparseSquare, or anything else with a `dot`
+    added: Array | float
     diagonal: Array
     moment: Array
     total: float
+
+    def apply(self, coef: Array) -> Array:
+        return self.matrix.dot(coef) + self.added * coef
 
 
 class Descent(NamedTuple):
@@ -40,31 +49,20 @@ def descend(problem: Quadratic, rates: Array, tol: float, max_iter: int, plain: 
 
     `plain` takes steps of exactly `rates` times the gradient, with no momentum.
     """
-    coef, gradient, loss = np.zeros_like(problem.moment), problem.moment.copy(), problem.total / 2
-    units = column_rates(problem)
-    own_rates = np.array_equal(rates, units)
-    enough = max(tol**2 * _dot(gradient * units, gradient), (2 * EPS) ** 2 * len(coef) * problem.total)
-    direction, previous = np.zeros_like(coef), 1.0
+    matrix = problem.matrix if isinstance(problem.matrix, np.ndarray | SparseSquare) else _NO_MATRIX
+    table = np.zeros((ADDED + 1, len(rates)))
+    table[GRADIENT], table[RATES], table[UNITS] = problem.moment, rates, column_rates(problem)
+    table[DIAGONAL], table[ADDED] = problem.diagonal, problem.added
+    start = _dot(problem.moment * table[UNITS], problem.moment)
+    memo = np.array([problem.total / 2, 0, max(tol**2 * start, (2 * EPS) ** 2 * len(rates) * problem.total)])
+    recent = np.empty(1 + int(_WORK_PER_CALL / (min(len(rates) ** 2, 1e8) + 1e5)))
     losses: list[float] = []
     while True:
-        scaled = rates * gradient
-        size = _dot(scaled, gradient)
-        if not (size if own_rates else _dot(gradient * units, gradient)) > enough:
-            break
-        if len(losses) == max_iter:
-            return Descent(coef, losses, False)
-        direction *= 0.0 if plain else size / previous
-        direction += scaled
-        change, previous = problem.apply(direction), size
-        curvature = _dot(direction, change)
-        if curvature <= EPS * _dot(np.multiply(direction, problem.diagonal, out=scaled), direction):
-            break  # only directions that leave the fit unchanged remain
-        step = 1.0 if plain else size / curvature
-        coef += np.multiply(direction, step, out=scaled)
-        gradient -= np.multiply(change, step, out=scaled)
-        loss = max(0.0, loss - step * (size - step * curvature / 2))
-        losses.append(loss)
-    return Descent(coef, losses, True)
+        taken, ended = kernel.iterate(matrix, table, memo, plain, recent[: max_iter - len(losses)])
+        losses += recent[:taken].tolist()
+        if ended or len(losses) == max_iter:
+            return Descent(table[COEF].copy(), losses, ended)
+        table[CHANGE] = problem.matrix.dot(table[DIRECTION])
 
 
 def shared_rates(rates: Array, problem: Quadratic, scale: Array | None, max_iter: int) -> Array:

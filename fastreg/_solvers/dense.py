@@ -9,9 +9,9 @@ import numpy as np
 
 from .._data.arrays import Array
 from .._kernels import passes, products
-from .._kernels.operand import View
+from .._kernels.operand import NO_VALUES, View
 from .design import Design
-from .moments import Moments, from_shifted_sums
+from .moments import Moments, exact_sum, from_shifted_sums
 from .resources import require_memory
 
 _SAMPLE = 15  # rows whose median is the shift
@@ -31,16 +31,15 @@ class DenseDesign(Design):
             return super().moments_of_rows(Y, rows)
         part = DenseDesign(self.X, None if self.weights is None else self.weights[rows], self.intercept)
         part._picks, part.n = rows, len(rows)
-        part.weight = part._all_weights.sum()
+        part.weight = part.all_weights.sum()
         return part.raw_moments(Y[rows], True, False)
 
     def rows_times(self, rows: Any, B: Array, columns: Array) -> Array:
         return products.product(self._centred(columns).with_rows(np.arange(self.n)[rows]).T, View(B))
 
-    @cached_property
-    def _root_weights(self) -> Array | None:
+    def _weighted(self, view: View) -> View:
         """Relative to the mean weight, to stay within float32."""
-        return None if self.weights is None else np.sqrt(self.weights * (self.n / self.weight))
+        return view.weighted(self.weights, self.n / self.weight)
 
     def _centred(self, columns: Array | None = None) -> View:
         return self._view.with_columns(shift=self.centre).with_columns(columns)
@@ -51,7 +50,10 @@ class DenseDesign(Design):
         if self.weights is None:
             rows = (marks * self.n).astype(int)
         else:
-            rows = np.searchsorted(total := np.cumsum(self.weights), marks * total[-1])
+            step = self.n // 4096 | 1
+            if not (total := np.cumsum(self.weights[::step]))[-1]:
+                step, total = 1, np.cumsum(self.weights)
+            rows = step * np.searchsorted(total, marks * total[-1])
         return np.concatenate([self.X[rows if self._picks is None else self._picks[rows]], Y[rows]], axis=1)
 
     def raw_moments(self, Y: Array, full: bool, single: bool) -> Moments:
@@ -75,13 +77,13 @@ class DenseDesign(Design):
             return False
         faint = np.flatnonzero(level < _SINGLE_RANGE[0])
         view = self._view.with_columns(faint, shift=np.zeros(len(faint)))
-        return not faint.size or not np.ptp(passes.column_extremes(view, self._all_weights), axis=0).any()
+        return not faint.size or not np.ptp(passes.column_extremes(view, self.all_weights), axis=0).any()
 
     def _about(self, shift: Array, Y: Array, full: bool, scale: Array | None) -> Moments:
         """Moments from sums about `shift`; in float32 after multiplying by `scale`, if given."""
         p, q, unit = self.p, Y.shape[1], self.weight / self.n
         x, y = self._view.with_columns(shift=shift[:p]), View(Y).with_columns(shift=shift[p:])
-        weighted = x.with_rows(scale=self._root_weights)
+        weighted = self._weighted(x)
         if full:
             tail = q if q <= _TAIL_TARGETS else 0
             single = scale is not None and tail == q
@@ -90,32 +92,28 @@ class DenseDesign(Design):
                 weighted.with_columns(scale=factors[:p]),
                 y.with_columns(np.arange(tail), scale=factors[p:-1]),
                 np.float32 if single else np.float64,
+                unit**0.5 / factors if single or unit != 1 else NO_VALUES,
             )
-            if single:
-                cross /= factors
-                cross /= factors[:, None]
-            if unit != 1:
-                cross *= unit
-            sums, squares, xx = cross[-1, :-1], cross.diagonal()[:-1], cross[:p, :p]
+            offset, squares, xx = cross[-1, :-1] / cross[-1, -1], cross.diagonal()[:-1], cross[:p, :p]
             if tail == q:
-                return from_shifted_sums(self.weight, shift, sums, squares, cross[:p, p:-1], xx)
+                return Moments(self.weight, *exact_sum(shift, offset), squares, cross[:p, p:-1], xx)
+            sums, squares = offset * self.weight, squares + offset * offset * self.weight
         else:
             first = Y[:, 0] - shift[p] if q else np.zeros(self.n)
-            sums, squares, xy = passes.column_sums(x, self._all_weights, first)
+            sums, squares, xy = passes.column_sums(x, self.all_weights, first)
             if q <= 1:
-                weighted_y = self._all_weights * first
+                weighted_y = self.all_weights * first
                 y_sums, y_squares = [weighted_y.sum()][:q], [(weighted_y * first).sum()][:q]
                 sums, squares = np.append(sums, y_sums), np.append(squares, y_squares)
                 return from_shifted_sums(self.weight, shift, sums, squares, xy[:, None][:, :q], None)
             xx = None
-        y_sums, y_squares, _ = passes.column_sums(y, self._all_weights, self._all_weights)
-        xy = products.product(weighted, y.with_rows(scale=self._root_weights)) * unit
-        return from_shifted_sums(
-            self.weight, shift, np.append(sums, y_sums), np.append(squares, y_squares), xy, xx
-        )
+        y_sums, y_squares, _ = passes.column_sums(y, self.all_weights, self.all_weights)
+        xy = products.product(weighted, self._weighted(y)) * unit
+        sums, squares = np.append(sums, y_sums), np.append(squares, y_squares)
+        return from_shifted_sums(self.weight, shift, sums, squares, xy, None)._replace(xx=xx)
 
     def extremes(self) -> Array:
-        return passes.column_extremes(self._view.with_columns(shift=np.zeros(self.p)), self._all_weights)
+        return passes.column_extremes(self._view.with_columns(shift=np.zeros(self.p)), self.all_weights)
 
     def times(self, B: Array, columns: Array | None = None) -> Array:
         return passes.combinations(self._centred(columns), B)
@@ -134,7 +132,7 @@ class DenseDesign(Design):
         return gradient[:, None], np.array([total])
 
     def block(self, left: Array, right: Array) -> Array:
-        weighted = self._centred().with_rows(scale=self._root_weights)
+        weighted = self._weighted(self._centred())
         return products.block(weighted, left, right) * (self.weight / self.n)
 
     def outer(self, scale: Array, single: bool) -> Array:

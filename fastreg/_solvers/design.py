@@ -76,8 +76,9 @@ class Design(ABC):
         return self.dense_rows(rows) - self.centre
 
     def centred_rows_times(self, rows: slice, B: Array) -> Array:
-        """For a block of `map_rows`."""
-        return self.centred_rows(rows) @ B
+        """For a block of `map_rows`; transposed, since numpy is slow along a short last axis."""
+        centred = np.subtract(self.X[rows].T, self.centre[:, None], order="C" if self.p < 16 else "K")
+        return B.T @ centred
 
     def row_blocks(self, entries: int, at_least: int = 1) -> Iterator[tuple[slice, Array]]:
         """Raw float64 rows, about `entries` numbers at a time."""
@@ -113,18 +114,18 @@ class Design(ABC):
         return self.times(B, columns)[rows]
 
     @cached_property
-    def _all_weights(self) -> Array:
+    def all_weights(self) -> Array:
         return np.ones(self.n) if self.weights is None else self.weights
 
     def weight_roots(self) -> Array:
-        return np.sqrt(self._all_weights)
+        return np.sqrt(self.all_weights)
 
     def weigh(self, R: Array) -> Array:
         return R if self.weights is None else R * self.weights[:, None]
 
     @property
     def largest_rank(self) -> int:
-        return (self.n if self.weights is None else int(np.count_nonzero(self.weights))) - self.intercept
+        return (self.n if self.weights is None else int(np.count_nonzero(self.weights > 0))) - self.intercept
 
     def gradient(self, Y: Array, coef: Array, level: Array) -> tuple[Array, Array]:
         """(X - centre)' W R and the weighted sums of R, for R = Y - level - (X - centre) coef."""
@@ -204,7 +205,7 @@ class NumpyDesign(Design):
         return blas_threads_for(flops, self.n * self.p * min(self.n, self.p) > 2e5)
 
     def raw_moments(self, Y: Array, full: bool, single: bool) -> Moments:
-        with self.quiet_blas():
+        with blas_threads_for(0, self.n * self.p * (self.p if full else 1) > 2e5 or Y.shape[1] > 8):
             return self._moments(Y, full)
 
     def _moments(self, Y: Array, full: bool) -> Moments:

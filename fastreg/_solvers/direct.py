@@ -57,10 +57,17 @@ def refine(
     coef, intercept, mean = fit.coef, fit.intercept, moments.x_mean
     doubled = design.X.size * Y.shape[1] <= _CHEAP_ENTRIES or factor.condition > PLAIN_LIMIT
     norms, mean_error = np.sqrt(moments.x_squares)[:, None], moments.mean_error[: design.p, None]
+    anchor: list[Array] = []  # a point with its doubled gradient
 
     def correct() -> float:
-        if doubled:
+        moved = coef - anchor[0] if anchor else coef
+        if anchor and relative_size(moved, coef, norms) * factor.condition < 100:
+            # So short a move changes the gradient by an amount that float64 gets right.
+            gradient, total = design.gradient(np.zeros_like(Y), moved, intercept - anchor[1] + mean @ moved)
+            gradient, total = gradient + anchor[2], total + anchor[3]
+        elif doubled:
             gradient, total = doubled_gradient(design, Y, coef, intercept)
+            anchor[:] = coef.copy(), intercept.copy(), gradient, total
         else:
             gradient, total = design.gradient(Y, coef, intercept + mean @ coef)
         step = factor.solve(gradient - mean_error * total, penalty.gradient(coef) if penalty.alpha else None)

@@ -24,9 +24,14 @@ class RowSpace:
         inverse = (moments.x_squares > 0) / (1.0 if scale is None else scale)
         self.metric = (inverse * inverse)[:, None]
         unit = float(np.sqrt((moments.x_squares * self.metric[:, 0]).max() / moments.weight)) or 1.0
-        self.kernel = design.outer(inverse / unit, single)[self.rows][:, self.rows] * (unit * self.roots)
-        self.kernel *= unit * self.roots.T
+        unit = 1.0 if 1e-6 < unit < 1e6 else unit
+        self.kernel = design.outer(inverse / unit, single)[self.rows][:, self.rows]
+        if unit != 1 or design.weights is not None:
+            self.kernel *= unit * self.roots
+            self.kernel *= unit * self.roots.T
         self.ones = self.roots * (design.intercept / np.sqrt(moments.weight))
+        # Centring leaves one null direction, which no target has a share in. Adding lift lift' puts it out of the way.
+        self.lift = self.ones[:, 0] * np.sqrt(max(0.0, np.trace(self.kernel)) / len(self.kernel))
 
     def centred(self, Y: Array) -> Array:
         """Weighted values of the kept rows, less their weighted mean if there is an intercept."""
@@ -47,11 +52,10 @@ def solve_dual(
     space = RowSpace(design, moments, scale, single)
     kernel = space.kernel
     with design.quiet_blas(len(kernel) ** 3 / 3):
-        # Centring leaves one null direction, which no target has a share in. Lift it out of the way.
-        factor = cholesky(kernel + np.trace(kernel) / len(kernel) * space.ones * space.ones.T, alpha)
+        factor = cholesky(kernel, alpha, space.lift)
         if single and (factor is None or factor.condition > SINGLE_LIMIT):
             return solve_dual(design, Y, alpha, standardize, single=False)
-        if factor is None or factor.basic is not None:
+        if factor is None:
             return None
         targets = Y - moments.y_mean
         dual = factor.solve(space.centred(targets))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from .._data.arrays import Array
 from .design import Design
@@ -71,7 +71,7 @@ def _equilibrated(matrix: Array, diagonal: Array) -> tuple[Array, Array]:
     """A copy in LAPACK's order with a unit diagonal, and the scale that gives it."""
     scale = diagonal**-0.5
     column = scale[:, None]
-    unit = column * scale
+    unit = column * scale if len(scale) < 50 else np.einsum("i,j->ij", scale, scale)
     unit *= matrix
     return unit.T, column
 
@@ -82,11 +82,13 @@ def _condition(root: Array) -> float:
     return 1 / inverse if inverse > 0 else np.inf
 
 
-def cholesky(matrix: Array, added: Array | float = 0.0) -> Factor | None:
-    """The factor of matrix + diag(added), or None if that is too close to singular."""
-    diagonal = matrix.diagonal()
+def cholesky(matrix: Array, added: Array | float = 0.0, lift: Array | None = None) -> Factor | None:
+    """The factor of matrix + diag(added) + lift lift', or None if that is too close to singular."""
+    diagonal = matrix.diagonal() if lift is None else matrix.diagonal() + lift * lift
     basic = None
     if not diagonal[diagonal.argmin()] > 0:
+        if lift is not None:
+            return None
         basic = np.flatnonzero(diagonal > 0)
         if not basic.size:
             return Factor(np.empty((0, 0)), np.empty((0, 1)), 1.0, basic)
@@ -94,6 +96,8 @@ def cholesky(matrix: Array, added: Array | float = 0.0) -> Factor | None:
         added = added[basic] if isinstance(added, np.ndarray) else added
     penalised = isinstance(added, np.ndarray) or added > 0
     unit, scale = _equilibrated(matrix, diagonal + added if penalised else diagonal)
+    if lift is not None:
+        blas.dger(1.0, lift * scale[:, 0], lift * scale[:, 0], a=unit, overwrite_a=True)
     if penalised:
         np.fill_diagonal(unit, 1.0)
     root, failed = lapack.dpotrf(unit, 0, 1, 1)  # upper, cleaned, in place
@@ -124,8 +128,11 @@ def pivoted_cholesky(design: Design, moments: Moments) -> tuple[Array, Array] | 
     leftover = np.zeros(null.shape[1])
     step = max(8, 2**22 // design.n)
     for start in range(0, len(leftover), step):
-        directions = null[:, start : start + step]
-        combined = design.times(directions, columns) - moments.mean_error[columns] @ directions
+        directions = np.zeros(
+            (design.p, min(step, len(leftover) - start))
+        )  # picked columns are slower to read
+        directions[columns] = null[:, start : start + step]
+        combined = design.times(directions) - moments.mean_error[: design.p] @ directions
         leftover[start : start + step] = np.einsum("ij,ij->j", design.weigh(combined), combined)
     if (np.sqrt(leftover) > (np.abs(null) * noise[:, None]).max(axis=0)).any():
         return None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.arrays import Array
+from .._kernels.operand import canonical
 from . import choose
 from .conjugate import Descent, Quadratic, column_rates, descend, refuse_unstable_step, shared_rates
 from .design import Design
@@ -16,34 +17,39 @@ from .linear_fit import LinearFit
 from .moments import Moments
 
 
-def quadratics(design: Design, moments: Moments, penalty: Penalty) -> list[Quadratic]:
+class _Passes(NamedTuple):
+    """The Gram matrix of a dense X, as a pass over it."""
+
+    design: Design
+    live: Array
+
+    def dot(self, coef: Array) -> Array:
+        zeros = np.zeros((self.design.n, 1))
+        return self.design.gradient(zeros, -coef[:, None], zeros[0])[0][:, 0] * self.live
+
+
+def quadratics(design: Any, moments: Moments, penalty: Penalty) -> list[Quadratic]:
     """One loss per target."""
-    live, zeros, gram = moments.x_squares > 0, np.zeros((design.n, 1)), moments.xx
-    minus_live, added = -1.0 * live, penalty.diagonal
-
-    def apply(coef: Array) -> Array:
-        if gram is not None:
-            return gram.dot(coef) + added * coef
-        pulled = design.gradient(zeros, coef[:, None], zeros[0])[0][:, 0]
-        pulled *= minus_live
-        pulled += added * coef
-        return pulled
-
-    diagonal = live * (moments.x_squares + penalty.diagonal)
-    return [
-        Quadratic(apply, diagonal, *target) for target in zip(moments.xy.T, moments.y_squares, strict=True)
-    ]
+    live, added = moments.x_squares > 0, penalty.diagonal
+    if moments.xx is not None:
+        matrix: Any = canonical(moments.xx)
+    else:
+        matrix = design.gram_operator(live) if design.sparse else _Passes(design, live)
+    diagonal, targets = live * (moments.x_squares + added), zip(moments.xy.T, moments.y_squares, strict=True)
+    return [Quadratic(matrix, added, diagonal, *target) for target in targets]
 
 
 def descend_all(
-    design: Design, moments: Moments, penalty: Penalty, tol: float, max_iter: int
+    design: Design, moments: Moments, penalty: Penalty, tol: float, max_iter: int, independent: bool = False
 ) -> list[Descent]:
+    """`independent` says that the columns are known to be so."""
     problems = quadratics(design, moments, penalty)
     rates = column_rates(problems[0])
-    if not (penalty.diagonal < 1e-6 * moments.x_squares).any():
+    if independent or not (penalty.diagonal < 1e-6 * moments.x_squares).any():
         return [descend(problem, rates, tol, max_iter) for problem in problems]
     # The penalty is too weak to settle a dependency.
-    shared = shared_rates(rates, quadratics(design, moments, Penalty(0.0, None))[0], penalty.scale, max_iter)
+    unpenalised = problems[0]._replace(added=0.0, diagonal=moments.x_squares)
+    shared = shared_rates(rates, unpenalised, penalty.scale, max_iter)
     descents = [descend(problem, shared, tol, max_iter) for problem in problems]
     for k, (problem, (coef, losses, converged)) in enumerate(zip(problems, descents, strict=True)):
         if not converged and shared is not rates:
@@ -83,20 +89,20 @@ def solve_on_rows(
     roots = design.weight_roots()
     ones = roots * (design.intercept / np.sqrt(design.weight))
 
-    outer_times = design.outer_operator(metric)
+    outer = design.outer_operator(metric, roots, ones)
 
     def centred(vector: Array) -> Array:
         return vector - ones * np.einsum("i,i", ones, vector)
 
-    def apply(dual: Array) -> Array:
-        return centred(roots * outer_times(roots * centred(dual))) + alpha * dual
-
     diagonal, descents = np.full(design.n, (moments.x_squares * metric).sum() / design.n + alpha), []
     for target in (Y - moments.y_mean).T:
-        problem = Quadratic(apply, diagonal, centred(roots * target), 0.0)
+        problem = Quadratic(outer, alpha, diagonal, centred(roots * target), 0.0)
         descent = descend(problem, column_rates(problem), 1e-13, max_iter)
         # Rows that depend on each other can stop the descent short of a solution.
-        if not np.abs(apply(descent.coef) - problem.moment).max() <= 1e-11 * np.abs(problem.moment).max():
+        if (
+            not np.abs(problem.apply(descent.coef) - problem.moment).max()
+            <= 1e-11 * np.abs(problem.moment).max()
+        ):
             return None
         coef = design.transposed_times((roots * centred(descent.coef))[:, None])[:, 0] * metric
         descents.append(descent._replace(coef=coef, converged=True))
@@ -116,8 +122,10 @@ def solve_by_descent(
     moments, scale = design.summarise(Y, standardize, route == "gram", penalised=alpha > 0)
     penalty = Penalty(alpha, scale)
     with design.quiet_blas():
+        factor = cholesky(moments.xx, penalty.diagonal) if may_hand_over and moments.xx is not None else None
+        conditioned = factor is not None and factor.condition <= PLAIN_LIMIT
         if step is None:
-            descents = descend_all(design, moments, penalty, tol, max_iter)
+            descents = descend_all(design, moments, penalty, tol, max_iter, conditioned and not alpha)
         else:
             problems = quadratics(design, moments, penalty)
             rates = np.full(design.p, step / moments.weight) / (1 if scale is None else scale**2)
@@ -128,15 +136,10 @@ def solve_by_descent(
         curve[: len(descent.losses)] += descent.losses
         curve[len(descent.losses) :] += descent.losses[-1] if descent.losses else total / 2
     fit = collect(descents, moments, route)
-    if may_hand_over and moments.xx is not None and (fit.converged or max_iter >= 1000):
+    if may_hand_over and moments.xx is not None and not conditioned and (fit.converged or max_iter >= 1000):
         # Here a gradient at the level of rounding does not pin the coefficients down.
         with design.quiet_blas():
-            factor = cholesky(moments.xx, penalty.diagonal)
-            if factor is None or factor.condition > PLAIN_LIMIT:
-                direct = solve_from_moments(design, Y, moments, penalty, factor)
-                if (
-                    relative_size(fit.coef - direct.coef, direct.coef, np.sqrt(moments.x_squares)[:, None])
-                    > 1e-9
-                ):
-                    fit = direct
+            direct = solve_from_moments(design, Y, moments, penalty, factor)
+        if relative_size(fit.coef - direct.coef, direct.coef, np.sqrt(moments.x_squares)[:, None]) > 1e-9:
+            fit = direct
     return fit, curve / moments.weight

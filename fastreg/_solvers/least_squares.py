@@ -13,7 +13,6 @@ from .design import Design, OutOfRange
 from .direct import solve_direct, solve_non_negative, truncated
 from .dual import solve_dual
 from .factor import centred_root
-from .iterative import solve_iterative, solve_on_rows
 from .linear_fit import LinearFit
 
 
@@ -49,7 +48,7 @@ def least_squares(problem: Problem, alpha: float | Array, options: Options) -> L
 def solve(design: Design, Y: Array, alpha: float, options: Options) -> LinearFit:
     standardize, route = options.standardize, options.solver
     if route == "auto" or route == "numpy" or (route == "cholesky" and design.p > max(1000, design.n)):
-        route = choose.least_squares_route(design)
+        route = choose.least_squares_route(design, alpha)
     if options.positive:
         return _solve_positive(design, Y, alpha, options, route)._replace(seen=design.seen)
     fit = None
@@ -58,6 +57,8 @@ def solve(design: Design, Y: Array, alpha: float, options: Options) -> LinearFit
         and options.tol is None
         and (patience := choose.descent_patience(design, Y, alpha))
     ):
+        from .iterative import solve_iterative, solve_on_rows
+
         if design.p >= 2 * design.n:
             fit = solve_on_rows(design, Y, alpha, standardize, patience)
         elif route != "cg":
@@ -72,6 +73,8 @@ def solve(design: Design, Y: Array, alpha: float, options: Options) -> LinearFit
         if fit is None:
             route = "cg" if design.sparse and design.n * design.p > 2**22 else "qr"
     if route == "cg":
+        from .iterative import solve_iterative
+
         fit = solve_iterative(design, Y, alpha, standardize, options.tol, options.max_iter)
         if not fit.converged and options.solver == "auto" and not options.max_iter and design.p <= 5000:
             fit, route = None, "cholesky"

@@ -208,7 +208,8 @@ def fit_windows(
     """The window that ends at position t starts at firsts[t]. `clock` counts half-lives."""
     _, n, p = stack.X.shape
     results = _blank(n, p)
-    chunk = max(_CHUNK, 1 << (4 * longest).bit_length())
+    # Each chunk sums one window twice. Its length does not depend on n, so later rows change no bit.
+    chunk = 1 << max(1023, 4 * longest, min(32 * longest, _CHUNK // (1 if p < 8 else 4) - 1)).bit_length()
     windows = rolling.Windows(firsts, kinds, NO_VALUES if clock is None else clock, chunk)
     span, carry = min(n, chunk + longest) + 2 * WIDTH, 2 * round_up((p + 2) * (p + 3) // 2, 4)
     chunks: Any = np.arange(-(-n // chunk))

@@ -53,7 +53,10 @@ class Moments(NamedTuple):
     def plus_outer(self, vector: Array, factor: float) -> Moments:
         """Adds factor * vector vector' to the cross-products."""
         p, scaled = len(self.xy), factor * vector
-        xx = None if self.xx is None else self.xx + np.outer(scaled[:p], vector[:p])
+        xx = None
+        if self.xx is not None:
+            xx = np.einsum("i,j->ij", scaled[:p], vector[:p])
+            xx += self.xx  # a fresh matrix costs more than the sum
         xy = self.xy + np.outer(scaled[:p], vector[p:])
         return self._replace(squares=self.squares + scaled * vector, xy=xy, xx=xx)
 

@@ -14,6 +14,7 @@ from .._data.problem import Problem
 from .choose import is_small
 from .design import NumpyDesign
 from .moments import Moments
+from .resources import blas_threads_for
 
 
 def predict(table: Table, coef: Any, intercept: Any) -> Array:
@@ -28,6 +29,8 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
 
             fitted, witness = fitted_values(X, coef, float(np.ravel(intercept)[0]))
             fitted = fitted.astype(np.result_type(X, coef), copy=False)
+        elif dense and coef.ndim == 2 and X.shape[1] <= 200 and len(X) * len(coef) > 2**17:
+            fitted, witness = _many_targets(X, coef, intercept)
         elif not dense and coef.ndim == 1 and X.format == "csr" and X.dtype == float and X.nnz > 2**17:
             from .._kernels.sparse import line_dots, lines_of
 
@@ -47,6 +50,29 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
         if not math.isfinite(np.add.reduce(witness, None)):
             refuse_non_finite(X, "X", table.columns)
     return fitted
+
+
+def _many_targets(X: Array, coef: Array, intercept: Any) -> tuple[Array, Any]:
+    """The fitted values, a block at a time while it is in the cache, and sums that are finite if X is."""
+    from .._kernels.launch import map_on_threads
+
+    fitted = np.empty((len(X), len(coef)), np.result_type(X, coef))
+    height, witnessed = max(32, 2**16 // (X.shape[1] + len(coef))), np.count_nonzero(coef[0]) == X.shape[1]
+    levels = np.broadcast_to(intercept, (height, len(coef))).astype(fitted.dtype, order="C")
+    right, share = coef.T.astype(fitted.dtype, order="C"), -(-len(X) // (8 * height)) * height
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def run(first: int) -> float:
+        total = 0.0
+        for start in range(first, min(len(X), first + share), height):
+            rows = X[start : start + height]
+            block = np.matmul(rows, right, out=fitted[start : start + height])
+            block += levels[: len(block)]
+            total += np.add.reduce(block[:, 0] if witnessed else rows, None)
+        return total
+
+    with blas_threads_for(0):
+        return fitted, map_on_threads(run, range(0, len(X), share), fitted.size * (X.shape[1] + 10.0) / 8)
 
 
 def sums_of_squares(Y: Array, fitted: Array, weights: Array | None) -> tuple[Array, Array]:

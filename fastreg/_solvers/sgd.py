@@ -17,6 +17,7 @@ from .._kernels.sparse import lines_of
 from .design import Design
 from .moments import Moments
 from .predict import r_squared
+from .row_buffer import RowBuffer
 
 SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive")
 _ENTRIES_PER_CALL = 2**26
@@ -67,68 +68,91 @@ class Descent:
         start: Position,
     ) -> None:
         """`moments` are the model's, over `rows` samples, which may include earlier batches."""
-        self.design, self.y, self.settings, p = design, canonical(y), settings, design.p
+        self.design, self.y, self.settings = design, canonical(y), settings
+        self.weights = NO_VALUES if design.weights is None else canonical(design.weights)
         self.automatic = settings.schedule == "auto"
-        units = np.ones(p) if scale is None else scale
-        self.centre = moments.x_mean if self.automatic or scale is not None else np.zeros(p)
-        self.x, stored_centre, squares = self._rows(moments)
-        scales, level_scale = 1 / units, float(design.intercept)
+        self.lazy = design.sparse and design.p > max(512, 16 * design.X.nnz / design.n)
+        self.columns: Any = slice(design.p)  # those that the table holds
+        centred = self.automatic or scale is not None
+        self.x, self.centre = (
+            self._sparse_rows(start, moments, centred and design.intercept) if self.lazy else self._rows()
+        )
+        spread, p = moments.x_squares[self.columns], len(self.centre)
+        squares = (
+            spread + moments.weight * (moments.x_mean[self.columns] - self.centre) ** 2
+            if self.lazy
+            else spread
+        )
+        units = 1.0 if scale is None else scale[self.columns]
+        scales, level_scale = np.full(p, 1 / units), float(design.intercept)
         if self.automatic:
             curvature = squares / rows + settings.l2 * units**2
             # A tiny scale holds the warm start of a constant column in place.
-            scales = np.where(moments.x_squares > 0, 1 / np.sqrt(np.maximum(curvature, 1e-300)), 1e-150)
+            scales = np.where(spread > 0, 1 / np.sqrt(np.maximum(curvature, 1e-300)), 1e-150)
             level_scale *= math.sqrt(rows / moments.weight)
         self.scales, self.level_scale, per_unit = scales, level_scale, units * scales
-        shape, self.lazy = (kernel.TABLE_ROWS, round_up(p + 1, LANES)), stored_centre is None
+        shape = kernel.TABLE_ROWS, round_up(p + 1, LANES)
         table = self.table = aligned(shape[::-1]).T if self.lazy else aligned(shape)
-        if stored_centre is not None:
-            table[CENTRE, :p], table[CENTRE, p] = stored_centre, -1
+        if not self.lazy:
+            self.centre = moments.x_mean if centred else self.centre
+            table[CENTRE, :p], table[CENTRE, p] = self.centre, -1
         table[SCALE, :p], table[SCALE, p], table[L2, :p] = scales, level_scale, settings.l2 * per_unit**2
         if settings.l1:
             table[L1, :p] = settings.l1 * per_unit
         self.mean_norm = float((squares * scales * scales).sum()) / rows + 1
-        if self.automatic and design.intercept and start.time == 1 and not start.coef.any():
-            start = start._replace(coef=np.append(start.coef[:p], moments.y_mean))
         for row, values in (COEF, start.coef), (SUM, start.total):
             if values.any():
                 table[row, : p + 1] = self._inward(values)
+            elif row == COEF and self.automatic and design.intercept and start.time == 1:
+                start = start._replace(coef=np.append(start.coef[:-1], moments.y_mean))
+                table[COEF, p] = moments.y_mean[0] / level_scale
         self.clock = np.array([start.time, 0, 0, 0, 0])
         self.start, self.rate_factor = start, 1.0
         self.variance = float(moments.y_squares[0]) / rows
 
-    def _rows(self, moments: Moments) -> tuple[Any, Array | None, Array]:
-        """The rows, what the kernel subtracts from them, and the sums of squares of the result."""
+    def _rows(self) -> tuple[Any, Array]:
+        """Full rows, which the kernel can centre; and the zeros that they have been shifted by."""
         design: Any = self.design
-        if not design.sparse:
-            return View(design.X).operand, self.centre, moments.x_squares
-        if design.p <= max(512, 16 * design.X.nnz / design.n):
+        if design.sparse:
             row = np.zeros((1, design.p))
-            return (
-                kernel.ExpandedRows(lines_of(design.original_rows), row[0], View(row).operand),
-                self.centre,
-                moments.x_squares,
-            )
-        # Centring would fill the rows in. Only columns that the design has shifted stay so.
-        shifted = self.centre.any()
-        self.centre = design.base if shifted else self.centre
-        squares = moments.x_squares + moments.weight * (moments.x_mean - self.centre) ** 2
-        return (
-            kernel.SparseRows(design.by_row if shifted else lines_of(design.original_rows), design.p),
-            None,
-            squares,
-        )
+            rows: Any = kernel.ExpandedRows(lines_of(design.original_rows), row[0], View(row).operand)
+        elif design.p == 1 or design.X.strides[1] == design.X.itemsize:
+            rows = View(design.X).operand
+        else:
+            rows = RowBuffer(design.X, self.y, self.weights)
+        return rows, np.zeros(design.p)
+
+    def _sparse_rows(self, start: Position, moments: Moments, shifted: bool) -> tuple[Any, Array]:
+        """Centring would fill the rows in. Only columns that the design has shifted stay so."""
+        design: Any = self.design
+        lines, width = design.by_row if shifted else lines_of(design.original_rows), design.p
+        if design.X.nnz < 8 * width:  # as with hashed words, most columns may be empty
+            used = (start.coef != 0) | (start.total != 0)
+            used[:-1] |= (moments.x_squares > 0) | (
+                moments.x_mean != 0
+            )  # those of earlier batches shape the rate
+            used[lines.indices] = True
+            if np.count_nonzero(used) < width / 2:
+                self.columns, places = np.flatnonzero(used[:-1]), np.empty(width, np.uint32)
+                places[self.columns] = np.arange(width := len(self.columns))
+                lines = lines._replace(indices=places.take(lines.indices))
+        centre = design.base[self.columns] if shifted and design.shifted else np.zeros(width)
+        return kernel.SparseRows(lines, width, np.empty(width)), centre
 
     def _inward(self, coef: Array) -> Array:
-        level = (
-            (coef[-1] + (coef[:-1] * self.centre).sum()) / self.level_scale if self.design.intercept else 0.0
-        )
-        return np.append(coef[:-1] / self.scales, level)
+        slopes = coef[self.columns]
+        level = (coef[-1] + (slopes * self.centre).sum()) / self.level_scale if self.design.intercept else 0.0
+        return np.append(slopes / self.scales, level)
 
     def _outward(self, row: int) -> Array:
-        p, table = self.design.p, self.table
-        coef = table[row, :p] * self.scales
-        coef[np.abs(coef) < 1e-290] = 0
-        return np.append(coef, table[row, p] * self.level_scale - (coef * self.centre).sum())
+        p, coef = len(self.scales), np.zeros(self.design.p + 1)
+        slopes = self.table[row, :p] * self.scales
+        slopes[np.abs(slopes) < 1e-290] = 0
+        coef[self.columns], coef[-1] = (
+            slopes,
+            self.table[row, p] * self.level_scale - (slopes * self.centre).sum(),
+        )
+        return coef
 
     @property
     def position(self) -> Position:
@@ -150,20 +174,20 @@ class Descent:
     def epoch(self, order: Array, horizon: float) -> float:
         """Visits the rows, and returns the mean loss met on the way plus the penalty at the end."""
         design, table, schedule = self.design, self.table, self.schedule(horizon)
-        weights = NO_VALUES if design.weights is None else canonical(design.weights)
         self.clock[SQUARES] = 0
         step = max(1, _ENTRIES_PER_CALL * design.n // (design.X.size + 64 * design.n) // 16)
-        for first in range(0, len(order), step):
-            kernel.visit(self.x, self.y, weights, order[first : first + step], table, schedule, self.clock)
-        penalty = kernel.settle(table, self.clock, schedule.lasso) if self.lazy else self.penalty()
+        parts = (
+            self.x.parts(order) if isinstance(self.x, RowBuffer) else [(self.x, self.y, self.weights, order)]
+        )
+        for x, y, weights, rows in parts:
+            for first in range(0, len(rows), step):
+                kernel.visit(x, y, weights, rows[first : first + step], table, schedule, self.clock)
+        if self.lazy:
+            kernel.settle(table, self.clock, schedule.lasso)
+        penalty = kernel.penalty(table)
         if not math.isfinite(self.clock[SQUARES] + penalty):
             raise self.divergence()
         return self.clock[SQUARES] / len(order) / 2 + penalty
-
-    @np.errstate(all="ignore")
-    def penalty(self) -> float:
-        coef = self.table[COEF]
-        return float((self.table[L1] * np.abs(coef) + self.table[L2] * coef * coef / 2).sum())
 
     def fitted(self, coef: Array) -> Array:
         return self.design.times(coef[:-1, None]) + (coef[-1] + (coef[:-1] * self.design.centre).sum())
@@ -192,7 +216,9 @@ class Descent:
     def divergence(self) -> ValueError:
         design, largest = self.design, 0.0
         for rows, block in design.row_blocks(2**18):
-            norms = (((block - self.centre) * self.scales) ** 2).sum(axis=1) + design.intercept
+            norms = (((block[:, self.columns] - self.centre) * self.scales) ** 2).sum(
+                axis=1
+            ) + design.intercept
             largest = max(largest, (norms if design.weights is None else norms * design.weights[rows]).max())
         return ValueError(
             f"SGD diverged with learning_rate={self.settings.schedule!r}: the largest stable step for every sample "
@@ -200,14 +226,20 @@ class Descent:
         )
 
 
+def _permutation(count: int, rng: np.random.Generator) -> Array:
+    order = np.empty(count, np.int64)
+    kernel.permute(rng.random(count), order)
+    return order
+
+
 def _shuffled(count: int, rng: np.random.Generator) -> Array:
     """Long inputs move in runs of neighbouring rows, which share cache lines, dealt out 32 runs at a time."""
     if count < _SHUFFLE_RUNS_FROM:
-        return rng.permutation(count)
+        return _permutation(count, rng)
     runs, order = count // (_RUN * _RUNS_PER_WINDOW) * _RUNS_PER_WINDOW, np.empty(count, np.int64)
     spare = count - runs * _RUN
     gap = rng.integers(runs + 1) * _RUN  # the rows left over come first, from a random place
-    starts = rng.permutation(runs) * _RUN
+    starts = _permutation(runs, rng) * _RUN
     starts += spare * (starts >= gap)
     order[:spare] = gap + rng.permutation(spare)
     np.add(
@@ -246,7 +278,7 @@ def run_epochs(
             measure, unit = -r_squared(descent.y[held_out, None], fitted, weights), 1.0
         elif descent.automatic and not settings.shuffle:
             # In a fixed order, the loss on the way rewards following the drift of the rows.
-            measure = descent.loss(descent.position.coef) + descent.penalty()
+            measure = descent.loss(descent.position.coef) + kernel.penalty(descent.table)
         tol = 1e-4 * unit if isinstance(stopping.tol, str) else stopping.tol
         stalls, best = 0 if measure < best - tol else stalls + 1, min(best, measure)
         if stalls >= stopping.patience:

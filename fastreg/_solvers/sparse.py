@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -14,6 +13,7 @@ from .._data.arrays import Array
 from .._kernels import sparse as kernels
 from .._kernels.operand import NO_VALUES
 from .._kernels.sparse import Lines, lines_of
+from .._kernels.sparse_square import SparseSquare
 from .design import Design, NumpyDesign
 from .moments import Moments, exact_sum
 from .resources import require_memory
@@ -88,7 +88,7 @@ class SparseDesign(Design):
 
     def reweighted(self, weights: Array | None) -> Self:
         other = copy(self)
-        vars(other).pop("_all_weights", None)
+        vars(other).pop("all_weights", None)
         Design.__init__(other, self.X, weights, self.intercept, self.columns)
         return other
 
@@ -97,8 +97,7 @@ class SparseDesign(Design):
 
     def centred_rows_times(self, rows: slice, B: Array) -> Array:
         product = self._in_format("csr")[rows] @ B
-        product -= self.stored_centre @ B
-        return product
+        return np.subtract(product.T, (self.stored_centre @ B)[:, None], order="C")
 
     @cached_property
     def original_rows(self) -> Any:
@@ -119,12 +118,13 @@ class SparseDesign(Design):
         )
         if full:
             require_memory(4 * p**2, f"The {p} x {p} Gram matrix")
-            xx = kernels.cross(self.by_column, self.by_row, self._all_weights, p)
+            xx = kernels.cross(self.by_column, self.by_row, self.all_weights, p)
             xx -= np.outer(offset * self.weight, offset)
         error = np.broadcast_to(0.0, len(mean))
         if self.shifted or p <= 2**16:  # only those, and moments narrow enough to merge, need the errors
-            mean[:p], error = exact_sum(self.base, offset)
-            error = np.append(error, y.mean_error)
+            error = np.append(error[:p], y.mean_error)
+        if self.shifted:
+            mean[:p], error[:p] = exact_sum(self.base, offset)
         return Moments(self.weight, mean, error, squares, xy, xx)
 
     def extremes(self) -> Array:
@@ -151,18 +151,21 @@ class SparseDesign(Design):
         return slopes[:, None], np.array([total])
 
     def block(self, left: Array, right: Array) -> Array:
-        a, b, weights = self.stored[:, left], self.stored[:, right], self._all_weights
+        a, b, weights = self.stored[:, left], self.stored[:, right], self.all_weights
         cross = kernels.cross(lines_of(a), lines_of(b.tocsr()), weights, len(right))
         a_centre, b_centre = self.stored_centre[left], self.stored_centre[right]
         cross -= np.outer(weights @ a - self.weight * a_centre, b_centre) + np.outer(a_centre, weights @ b)
         return cross
 
-    def outer_operator(self, metric: Array) -> Callable[[Array], Array]:
-        """v -> X diag(metric) X' v. With an intercept, v must sum to 0, and a constant is left over."""
+    def gram_operator(self, live: Array) -> SparseSquare:
+        return SparseSquare.of(self.by_row, self.weights, live, self.stored_centre)
+
+    def outer_operator(self, metric: Array, roots: Array, ones: Array) -> SparseSquare:
+        """Z diag(metric) Z' for the rows Z of X times `roots`, centred by removing the unit vector `ones`."""
         lines = self.by_column if self.intercept else self.original_columns
-        filled = np.flatnonzero(np.diff(lines.starts))
-        lines, metric = lines._replace(starts=lines.starts[np.append(filled, self.p)]), -metric[filled]
-        return lambda vector: kernels.residual_sums(lines, NO_VALUES, 0.0, metric, vector)[0]
+        filled = np.flatnonzero(lines.starts[1:] > lines.starts[:-1])
+        lines = lines._replace(starts=lines.starts[np.append(filled, self.p)])
+        return SparseSquare.of(lines, metric[filled], roots, null=ones)
 
     def outer(self, scale: Array, single: bool) -> Array:
         centre, metric = self.stored_centre, scale * scale

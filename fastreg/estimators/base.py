@@ -157,7 +157,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
 def feature_names(columns: list[Any] | None) -> Array | None:
     if columns is None:
         return None
-    text = [isinstance(name, str) for name in columns]
+    text = [issubclass(kind, str) for kind in set(map(type, columns))]
     if any(text) and not all(text):
         raise TypeError(
             "Feature names are only supported if all input features have string names, but X mixes "

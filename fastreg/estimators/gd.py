@@ -7,7 +7,7 @@ from typing import Any, Self
 from sklearn.base import MultiOutputMixin
 
 from .._data import parameters
-from .._solvers.choose import DESCENT_SOLVERS, design_for
+from .._solvers.choose import DESCENT_SOLVERS, kernel_design_for
 from .._solvers.iterative import solve_by_descent
 from .base import LinearModel, warn_unconverged
 
@@ -77,7 +77,7 @@ class GDRegressor(MultiOutputMixin, LinearModel):
             else parameters.number("learning_rate", self.learning_rate, above=True)
         )
         problem = self._read(X, y, sample_weight)
-        design = design_for(problem, self.fit_intercept)
+        design = kernel_design_for(problem, self.fit_intercept)
         fit, curve = solve_by_descent(design, problem.Y, alpha, self.standardize, step, tol, max_iter, route)
         if not fit.converged:
             warn_unconverged(

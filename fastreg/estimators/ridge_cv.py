@@ -22,7 +22,7 @@ from .._solvers.design import Design
 from .._solvers.direct import PLAIN_LIMIT
 from .._solvers.least_squares import Options, solve_each
 from .._solvers.linear_fit import LinearFit
-from .._solvers.ridge_cv import decompose, fold_models, fold_scores, leave_one_out, summary_scores
+from .._solvers.ridge_cv import fold_models, fold_scores, leave_one_out, summary_scores
 from .._solvers.summary import solve_summary
 from .base import LinearModel
 from .least_squares import Ridge
@@ -105,9 +105,8 @@ class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
                 raise ValueError(
                     "Leave-one-out needs alphas above 0 and more than 1 sample, and takes no groups; pass cv."
                 )
-            moments, spectrum = decompose(design, Y, self.standardize, alphas.min())
             keep = self.store_cv_results or self.scoring is not None
-            errors = leave_one_out(design, Y, moments, spectrum, alphas, keep)
+            moments, spectrum, errors = leave_one_out(design, Y, self.standardize, alphas, keep)
             scores, extras = self._judge_residuals(problem, errors, apart) if keep else (-errors, {})
         else:
             splits = read_splits(self.cv, X, problem, groups)
@@ -118,7 +117,8 @@ class RidgeCV(SplitsRows, MultiOutputMixin, LinearModel):
             scores = np.mean(list(by_fold), axis=0)
         chosen, choice = self._choose(scores, alphas, Y.shape[1])
         if spectrum is not None and spectrum.condition(chosen.min()) < PLAIN_LIMIT / 10:
-            coef = spectrum.coefficients(chosen[None])[:, 0]
+            with design.quiet_blas():
+                coef = spectrum.coefficients(chosen[None])[:, 0]
             fit = LinearFit(coef, moments.intercepts(coef), "eigen")
         else:
             fit = solve_each(design, Y, chosen, Options(self.fit_intercept, self.standardize))

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from .._data import parameters
 from .._data.arrays import is_sparse
 from .._data.problem import Problem, read_problem
-from .._solvers.choose import design_for
+from .._solvers.choose import kernel_design_for
 from .._solvers.design import column_scale
 from .._solvers.moments import Moments
 from .._solvers.sgd import SCHEDULES, Descent, Position, Settings, Stopping, run_epochs
@@ -214,9 +214,9 @@ class SGDRegressor(LinearModel):
         seen: dict | None,
     ) -> None:
         """`seen` sums up the earlier batches; it is None in `fit`."""
-        design, rows = design_for(problem, self.fit_intercept), len(problem.Y)
-        with np.errstate(all="ignore"):
-            centred = design.checked(design.raw_moments(problem.Y, False, False), problem.Y, True)
+        design, rows = kernel_design_for(problem, self.fit_intercept), len(problem.Y)
+        design.summarise(problem.Y, full=False, penalised=True)
+        centred = design.seen
         extremes = design.extremes() if self.standardize == "minmax" else None
         if seen:
             centred, rows = centred.merge(Moments(*seen["moments"])).without_rounding(), rows + seen["rows"]

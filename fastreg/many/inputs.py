@@ -52,7 +52,10 @@ def read_dense(data: Any, name: str, may_shift: bool = False) -> Table:
 
 def naming_of(table: Table, X: Any, *others: Any) -> Naming:
     frames = [
-        nw.from_native(data, allow_series=True, eager_only=True, pass_through=True) for data in (X, *others)
+        None
+        if type(data) is np.ndarray
+        else nw.from_native(data, allow_series=True, eager_only=True, pass_through=True)
+        for data in (X, *others)
     ]
     columns = [frames[0].name] if isinstance(frames[0], nw.Series) and frames[0].name else table.columns
     return Naming(
