@@ -7,6 +7,7 @@ along a dependency the step is then huge, and stops where the first coefficient 
 from __future__ import annotations
 
 import math
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +30,12 @@ from .lasso_table import (
 )  # fmt: skip
 from .pointers import add_scaled, at, copy, dot
 from .policy import by_type, helper
+from .simd import LANES, Code, Pointer, Value, emitted
 
 _RIDGE = 1e-13
 _MOST_WORK = 2e9
-_BATCH = 16  # new columns that share one read of the factor
+_BATCH = 3 * LANES  # new columns that share one read of the factor
+FACTOR_MARGIN = _BATCH + 4  # spare rows and columns
 
 
 class Factor(NamedTuple):
@@ -65,20 +68,74 @@ def _remove(w: Work, f: Factor, size: int, position: int) -> None:
             upper[k], lower[k] = cosine * upper[k] + sine * lower[k], cosine * lower[k] - sine * upper[k]
 
 
+@emitted
+def _copy_columns(
+    code: Code,
+    rows: Pointer,
+    pitch: Value,
+    gram: Pointer,
+    length: Value,
+    members: Pointer,
+    start: Value,
+    stop: Value,
+) -> None:
+    """Copies columns start..stop of the members' Gram matrix. Repeats of the first fill up the last vector."""
+    with code.loop(start, stop, LANES) as j:
+        sources = [gram + members[((j + k) < stop).choose(j + k, start)] * length for k in range(LANES)]
+        with code.loop(0, stop, as_written=True) as i:
+            (rows + i * pitch + j).store(code.vector([source[members[i]] for source in sources]))
+
+
+@emitted
+def _subtract_above(code: Code, rows: Pointer, pitch: Value, top: Value, start: Value, width: Value) -> None:
+    """Takes from `width` columns of the four rows from `top` on what the rows above them explain."""
+    for vectors in code.cases(width, range(LANES, _BATCH + 1, LANES)):
+        places = [[rows + (top + i) * pitch + start + j for j in range(0, vectors, LANES)] for i in range(4)]
+        sums = [[code.variable(place.load(LANES)) for place in row] for row in places]
+        with code.loop(0, top, as_written=True) as k:
+            above = rows + k * pitch
+            right = [(above + start + j).load(LANES) for j in range(0, vectors, LANES)]
+            for i, row in enumerate(sums):
+                for total, values in zip(row, right, strict=True):
+                    total.store(total.load(LANES) - values * above[top + i])
+        for place, total in zip(chain(*places), chain(*sums), strict=True):
+            place.store(total.load(LANES))
+
+
+@emitted
+def _finish_row(
+    code: Code, rows: Pointer, pitch: Value, top: Value, i: Value, start: Value, width: Value
+) -> None:
+    """The same for row i and the rows from `top` to it."""
+    with (
+        code.loop(start, start + width, LANES, as_written=True) as j,
+        code.loop(top, i, as_written=True) as k,
+    ):
+        place, above = rows + i * pitch + j, rows + k * pitch
+        place.store(place.load(LANES) - (above + j).load(LANES) * above[i])
+
+
+@emitted
+def _scale(code: Code, values: Pointer, width: Value, factor: Value) -> None:
+    with code.loop(0, width, LANES, as_written=True) as j:
+        (values + j).store((values + j).load(LANES) * factor)
+
+
 @helper
-def _append(gram: Any, w: Work, f: Factor, alpha: float, start: int, stop: int) -> None:
-    """Completes the factor for members start..stop, whose rows serve as scratch until their turn."""
-    for new in range(start, stop):
-        source = at(gram, f.members[new] * gram.shape[1])
-        for i in range(stop):
-            f.rows[new * f.pitch + i] = source[f.members[i]]
+def _append(gram: Any, w: Work, f: Factor, start: int, stop: int) -> None:
+    """Completes the columns of the factor for members start..stop."""
+    width = (stop - start + LANES - 1) & -LANES
+    _copy_columns(f.rows, f.pitch, gram, gram.shape[1], f.members, start, stop)
     for i in range(stop):
-        row, j, first = at(f.rows, i * f.pitch), f.members[i], start
+        row, j = at(f.rows, i * f.pitch), f.members[i]
+        if i & 3 == 0:
+            _subtract_above(f.rows, f.pitch, i, start, width)
+        _finish_row(f.rows, f.pitch, i & -4, i, start, width)
+        pivot = row[i]
         if i >= start:
-            row[i], first = math.sqrt(larger(row[i], 0.0) + alpha * w.l2[j] + _RIDGE * w.curvature[j]), i + 1
-        for new in range(first, stop):
-            row[new] = f.rows[new * f.pitch + i] / row[i]
-            add_scaled(at(f.rows, new * f.pitch + i + 1), -row[new], at(row, i + 1), new - i)
+            pivot = math.sqrt(larger(pivot, 0.0) + w.memo[FACTOR_ALPHA] * w.l2[j] + _RIDGE * w.curvature[j])
+        _scale(at(row, start), width, 1 / pivot)
+        row[i] = pivot
 
 
 @helper
@@ -107,7 +164,7 @@ def _step(w: Work, f: Factor, size: int) -> int:
 
 
 @helper
-def _newton(gram: Any, w: Work, f: Factor, alpha: float) -> None:
+def _newton(gram: Any, w: Work, f: Factor, alpha: float, stretch: float) -> None:
     """Brings the factor up to date, and steps until no coefficient blocks the way."""
     size = old = np.int64(w.memo[FACTOR_SIZE])
     for back in range(old):
@@ -119,19 +176,19 @@ def _newton(gram: Any, w: Work, f: Factor, alpha: float) -> None:
         if _is_free(w, j) & (w.in_factor[j] == 0):
             f.members[size], w.in_factor[j], size = j, 1.0, size + 1
         if (size - start == _BATCH) | ((j == w.width - 1) & (size > start)):
-            _append(gram, w, f, alpha, start, size)
+            _append(gram, w, f, start, size)
             start = size
-    pull, work = at(w.coef, (PULL - COEF) * w.width), 0.25 * (size - old) * size * size
+    pull, work = at(w.coef, (PULL - COEF) * w.width), 0.1 * (size - old) * size * size
     for i in range(size):
         j = f.members[i]
-        pull[i] = w.state[j] - alpha * (w.l2[j] * w.coef[j] + math.copysign(w.l1[j], w.coef[j]))
+        pull[i] = stretch * (w.state[j] - alpha * (w.l2[j] * w.coef[j] + math.copysign(w.l1[j], w.coef[j])))
     while True:
         blocker, work = _step(w, f, size), work + 2.0 * size * size
         if (blocker < 0) | (work > _MOST_WORK):
             break
         _remove(w, f, size, blocker)
         size -= 1
-    w.memo[FACTOR_SIZE], w.memo[FACTOR_ALPHA] = size, alpha
+    w.memo[FACTOR_SIZE] = size
     w.memo[WORK] += work + size * w.width
 
 
@@ -141,21 +198,23 @@ def _solve_on_gram(store: Any, w: Work, f: Factor, alpha: float, flips: float, w
         if _is_free(w, j):
             free, kept, ridge = free + 1, kept + w.in_factor[j], ridge + w.l2[j]
     stale = w.memo[FACTOR_SIZE] - kept
-    restart = (stale > 0.125 * free + 4) | ((ridge > 0) & (w.memo[FACTOR_ALPHA] != alpha))
+    # A large factor made at a somewhat larger alpha is kept: its steps fall short by less than `ratio`.
+    ratio = alpha / w.memo[FACTOR_ALPHA] if (ridge > 0) & (w.memo[FACTOR_ALPHA] != alpha) else 1.0
+    restart = (stale > 0.125 * free + 4) | (kept == 0) | (not 1 - min(0.35, free / 2000) <= ratio <= 1)
     if restart:
-        kept = stale = 0.0
-    cost = (free * free * free - kept * kept * kept) / 6.0 + (stale + 0.5 * flips) * free * free
+        kept, stale, ratio = 0.0, 0.0, 1.0
+    cost = (free * free * free - kept * kept * kept) / 12 + (stale + 2 * flips) * free * free
     if (free > f.room) | (
         cost > w.memo[CREDIT] * (worth if w.memo[CREDIT] > 0 else 1.0) + 16 * free * w.width + 5e4
     ):
         return False
     if restart:
-        w.memo[FACTOR_SIZE] = 0.0
+        w.memo[FACTOR_SIZE], w.memo[FACTOR_ALPHA] = 0.0, alpha
         for j in range(w.width):
             w.in_factor[j] = 0.0
     before = objective(store, w, CURRENT, alpha)
     copy_point(w, GUESS, CURRENT)
-    _newton(store, w, f, alpha)
+    _newton(store, w, f, alpha, 2 / (1 + ratio))
     refresh(store, w, CURRENT)
     w.memo[CREDIT] = 0.0
     if objective(store, w, CURRENT, alpha) <= before + 1e-10 * (before + w.memo[TOTAL]):

@@ -9,6 +9,7 @@ from .launch import Threaded
 from .policy import inlined
 
 SCAN_BLOCK = 4096
+_URGENT = 16.0  # ranks a column that would move now above all that are only expected to
 
 
 @inlined
@@ -44,7 +45,7 @@ def scan(
             slope, inverse, violators = slopes[k][part], 1 / alphas[k], 0
             for j in range(score.size):
                 ratio = _entry_alpha(slope[j], up[j], down[j], noise[j]) * inverse
-                score[j] = max(score[j], ratio if ratio > 1 or k == last else 0.0)
+                score[j] = max(score[j], ratio + _URGENT if ratio > 1 else ratio if k == last else 0.0)
                 violators += (ratio > 1) & out[j]
             for j in range(score.size if violators else 0):
                 ratio = _entry_alpha(slope[j], up[j], down[j], noise[j]) * inverse

@@ -38,7 +38,10 @@ def design_for(problem: Problem, intercept: bool, compiled: bool | None = None) 
     if compiled or (compiled is None and not is_small(len(X), X.shape[1], problem.Y.shape[1])):
         from .dense import DenseDesign
 
-        return DenseDesign(*arguments)
+        # Wide data takes many passes, each several times slower where no two entries are adjacent.
+        if X.shape[1] > max(256, len(X) // 2) and X.itemsize not in X.strides and X.nbytes <= 2**29:
+            X = X.copy("K")
+        return DenseDesign(X, *arguments[1:])
     return NumpyDesign(*arguments)
 
 
@@ -117,6 +120,12 @@ def tridiagonal_pays(design: Design, alphas: int) -> bool:
     return (
         side >= 30 and design.n * alphas < 800 * side and design.largest_rank + design.intercept == design.n
     )
+
+
+def plain_sweeps_pay(design: Design) -> bool:
+    """For one alpha, before any other route. Up to 256 columns, `partial_fit` can go on from a Gram matrix."""
+    n, p = design.n, design.p
+    return not design.sparse and p > 256 and n <= 2.5 * p and n * p <= 7e5
 
 
 def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -> str:

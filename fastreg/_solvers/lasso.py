@@ -17,6 +17,7 @@ from .direct import SINGLE_LIMIT, iterate_to_accuracy, relative_size
 from .factor import cholesky
 from .linear_fit import LinearFit
 from .moments import Moments
+from .plain_sweeps import sweep_all_columns
 from .resources import require_memory
 from .screen import Screen
 from .screened_path import solve_path
@@ -84,10 +85,17 @@ def fit_elastic_net(
     start: Array | None = None, route: str = "auto",
 ) -> LinearFit:  # fmt: skip
     """Minimises RSS / (2 * total weight) plus the penalty. `start` has one row per target."""
-    targets = Y.shape[1]
+    targets, path, spent = Y.shape[1], None, 0
+    if route == "auto" and targets == 1 and choose.plain_sweeps_pay(design):
+        moments, scale = design.summarise(Y, standardize, full=False, penalised=True)
+        first = None if start is None else start[0]
+        if swept := sweep_all_columns(design, Y, moments, scale, alpha, constraints, stopping, first):
+            start, spent = swept.coefs, int(swept.report[0, SWEEPS])
+            if swept.report[0, CONVERGED] or spent >= stopping.max_sweeps:
+                return as_fit(swept, moments, "working_set", design.seen)
+            stopping = stopping._replace(max_sweeps=stopping.max_sweeps - spent)
     if route == "auto":
         route = choose.lasso_route(design, 1, targets)
-    path = None
     if route == "gram" and stopping.tol is None and choose.single_precision_pays(design, design.p, Y, 0.0):
         moments, scale = design.summarise(Y, standardize, single=True, penalised=True)
         first = None if start is None else start[0]
@@ -95,6 +103,8 @@ def fit_elastic_net(
     if path is None:
         moments, scale = design.summarise(Y, standardize, route == "gram", penalised=True)
         path = fit_moments(design, Y, moments, scale, alpha, constraints, stopping, start)
+    if spent:
+        path.report[0, SWEEPS] += spent
     return as_fit(path, moments, route, design.seen)
 
 

@@ -127,6 +127,12 @@ class SparseDesign(Design):
             mean[:p], error[:p] = exact_sum(self.base, offset)
         return Moments(self.weight, mean, error, squares, xy, xx)
 
+    def checked(self, moments: Moments, Y: Array, ignore_tiny: bool) -> Moments:
+        """Empty columns look tiny, and the entries tell the two apart sooner than the ranges."""
+        if not ignore_tiny and self.weights is None:
+            ignore_tiny = bool(np.abs(self.X.data).min(initial=1) > np.float64(1e-100))
+        return super().checked(moments, Y, ignore_tiny)
+
     def extremes(self) -> Array:
         rows = self.stored if self.weights is None else self.stored[self.weights > 0]
         return np.array([side.toarray().ravel() for side in (rows.min(axis=0), rows.max(axis=0))]) + self.base

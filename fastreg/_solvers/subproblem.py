@@ -9,6 +9,7 @@ import numpy as np
 from .._data.arrays import Array
 from .._kernels import lasso as kernel
 from .._kernels.lanes import WIDTH
+from .._kernels.lasso_newton import FACTOR_MARGIN
 from .._kernels.lasso_points import GUESS
 from .._kernels.lasso_table import (
     COEF,
@@ -97,7 +98,8 @@ class Subproblem:
         on_gram = type(store) is np.ndarray
         self.states = np.empty((TABLE_ROWS - COEF, width)) if on_gram else self._residuals()[0, :, :, 0]
         room = min(width, _LARGEST_FACTOR) if on_gram else 0
-        self.factor, self.members = np.empty((room, room + 1)), np.empty(room, np.int64)
+        side = room + FACTOR_MARGIN
+        self.factor, self.members = np.empty((side, side | 1)), np.empty(room, np.int64)
 
     def _residuals(self, tasks: int = 1, lanes: int = 1) -> Array:
         """The states of column storage. A history of them pays only if they are short beside the columns."""
