@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from fastreg import ElasticNetCV, Lasso, LassoCV, Ridge, RidgeCV, lasso_path
 
-from helpers import close, regression, sparse_regression
+from helpers import close, column_scale, regression, sparse_regression, svd_ridge
 
 SPLITTERS = [
     KFold(3), KFold(4, shuffle=True, random_state=0), GroupKFold(3), TimeSeriesSplit(3),
@@ -164,3 +164,35 @@ def test_groups_are_routed_to_the_splitter(kind):
 def test_a_scorer_that_takes_no_weights():
     with pytest.warns(UserWarning, match="scored without"):
         assert RidgeCV(cv=3, scoring="neg_max_error").fit(*regression(30, 2), np.ones(30)).best_score_ < 0
+
+
+@pytest.mark.parametrize(("n", "p"), [(90, 35), (41, 40), (40, 40), (36, 120)])
+@pytest.mark.parametrize(
+    "twist", ["plain", "weights", "no intercept", "zscore", "sparse", "twins", "units", "exact"]
+)
+@pytest.mark.parametrize("smallest", [0.1, 1e-9])
+def test_leave_one_out_on_many_columns_is_a_loop_over_rows(n, p, twist, smallest):
+    X, Y = regression(n, p, targets=2, noise=0.0 if twist == "exact" else 1.0)
+    X[:, 3] = (
+        5.0
+        if twist == "zscore"
+        else X[:, 2]
+        if twist == "twins"
+        else X[:, 3] * (1e5 if twist == "units" else 1)
+    )
+    weights = np.linspace(0.2, 3, n) if twist == "weights" else np.ones(n)
+    intercept, standardize = twist != "no intercept", "zscore" if twist == "zscore" else None
+    alphas, scale, want = [smallest, 3.0, 500.0], column_scale(X, standardize), np.empty((n, 2, 3))
+    for i, k in np.ndindex(n, 3):
+        others = np.arange(n) != i
+        coef, level = svd_ridge(X[others], Y[others], alphas[k], weights[others], intercept, scale)
+        want[i, :, k] = weights[i] * (Y[i] - coef @ X[i] - level) ** 2
+    held = sparse.csr_array(X) if twist == "sparse" else X
+    for keep in True, False:
+        model = RidgeCV(alphas, fit_intercept=intercept, standardize=standardize, store_cv_results=keep)
+        model.fit(held, Y, sample_weight=weights if twist == "weights" else None)
+        assert model.alpha_ == alphas[want.mean(axis=(0, 1)).argmin()]
+        assert -model.best_score_ == pytest.approx(want.mean(axis=(0, 1)).min(), rel=1e-6, abs=1e-15)
+        close(model.coef_, svd_ridge(X, Y, model.alpha_, weights, intercept, scale)[0], 1e-7)
+        if keep:
+            close(model.cv_results_, want, 1e-6)

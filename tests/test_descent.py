@@ -171,3 +171,26 @@ def test_sgd_goes_on_from_coefficients_that_the_user_sets():
     for coef in np.arange(3.0), -np.arange(3.0):
         model.coef_ = coef
         close(model.partial_fit(X, y).coef_, coef, 1e-6)
+
+
+@pytest.mark.parametrize(("n", "p", "dtype"), [(500, 7, "f8"), (3000, 1001, "f8"), (70_001, 50, "f4")])
+def test_sgd_does_not_depend_on_the_layout(n, p, dtype):
+    X, y = regression(n, p)
+    X, weights = X.astype(dtype), np.linspace(0.5, 2, n)
+    model = SGDRegressor(max_iter=2, tol=None, random_state=0, early_stopping=True)
+    want = model.fit(X, y, sample_weight=weights).coef_
+    for held in np.asfortranarray(X), X.repeat(2, axis=1)[:, ::2]:
+        close(model.fit(held, y, sample_weight=weights).coef_, want, 1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"average": True}, {"penalty": "l1"}, {"learning_rate": "constant"}])
+def test_sgd_ignores_empty_columns(options):
+    X, y = sparse_regression(400, 900, 0.02)
+    spread = sparse.csr_array((X.data, X.indices * 40, X.indptr), (400, 36_000))
+    narrow, wide = (SGDRegressor(alpha=1e-3, random_state=0, **options) for _ in range(2))
+    for rows in slice(0, 300), slice(300, 310), slice(310, 400):
+        narrow.partial_fit(X[rows], y[rows])
+        wide.partial_fit(spread[rows], y[rows])
+    close(wide.coef_[::40], narrow.coef_)
+    close(wide.loss_curve_, narrow.loss_curve_)
+    assert np.count_nonzero(wide.coef_) == np.count_nonzero(narrow.coef_) > 100

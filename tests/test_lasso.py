@@ -8,6 +8,7 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 from fastreg import ElasticNet, Lasso, LinearRegression, Ridge, baseline, enet_path, lasso_path
+from fastreg._solvers.working_set import WorkingSet
 
 from helpers import (
     close,
@@ -296,3 +297,49 @@ def test_a_wide_elastic_net_on_one_common_factor(n, twist):
     assert np.count_nonzero(coefs[:, -1]) > 2 * n
     for solution in zip(coefs.T, intercepts, alphas, strict=True):
         assert kkt_violation(X, y, *solution, 0.05, None, factors, ones, bounds) < 1e-3
+
+
+@pytest.mark.parametrize(("n", "p", "depth"), [(300, 4000, 2e-3), (200, 5000, 2e-4)])
+def test_a_wide_lasso_whose_rough_solutions_outnumber_the_rows(n, p, depth):
+    X, rng = regression(n, p, rho=0.99)[0], np.random.default_rng(1)
+    signal = X[:, :: p // 50] @ rng.standard_normal(50)
+    y = signal + signal.std() / 3 * rng.standard_normal(n)
+    model = Lasso(depth * largest_alpha(X, y)).fit(X, y)
+    assert kkt_violation(X, y, model.coef_, model.intercept_, model.alpha) < 1e-3
+    assert model.n_iter_ < 2000
+
+
+@pytest.mark.parametrize("rho", [0.3, 0.995])
+@pytest.mark.parametrize("depth", [1.5, 0.2, 0.01])
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.3])
+@pytest.mark.parametrize("twist", ["plain", "weights", "bounds", "float32", "no intercept"])
+def test_sweeps_over_all_columns_and_their_hand_over(rho, depth, l1_ratio, twist):
+    X, y = regression(250, 300, rho=rho)
+    X[:, 7], X = 2.0, X.astype("f4" if twist == "float32" else "f8", copy=False)
+    weights, bounds = np.arange(250) % 3 * 1.0 if twist == "weights" else None, (-0.3, 0.5)
+    options = {"bounds": bounds} if twist == "bounds" else {}
+    alpha = depth * largest_alpha(X, y) / l1_ratio
+    model = ElasticNet(alpha, l1_ratio=l1_ratio, fit_intercept=twist != "no intercept", **options)
+    model.fit(X, y, sample_weight=weights)
+    assert kkt_violation(X, y, model.coef_, model.intercept_, alpha, l1_ratio, weights, **options) < 2e-3
+
+
+@pytest.mark.parametrize(("n", "p", "count"), [(60, 450, 60), (150, 2000, 25)])
+def test_an_elastic_net_path_on_the_factor_of_an_earlier_alpha(n, p, count):
+    X, y = regression(n, p, rho=0.9)
+    alphas, coefs, _, intercepts = enet_path(
+        X, y, l1_ratio=0.1, alphas=count, eps=0.005, fit_intercept=True, return_intercept=True
+    )
+    assert np.count_nonzero(coefs[:, -1]) > n
+    for alpha, coef, intercept in zip(alphas, coefs.T, intercepts, strict=True):
+        assert kkt_violation(X, y, coef, intercept, alpha, 0.1) < 1e-3
+
+
+def test_a_coarse_path_on_correlated_columns_takes_few_passes(monkeypatch):
+    X, rng, passes = regression(100, 8000, rho=0.99)[0], np.random.default_rng(1), []
+    y, slopes = X[:, ::160] @ rng.standard_normal(50), WorkingSet.slopes
+    monkeypatch.setattr(
+        WorkingSet, "slopes", lambda *args, **named: passes.append(1) or slopes(*args, **named)
+    )
+    lasso_path(X, y, alphas=20, eps=0.05, fit_intercept=True)
+    assert 0 < len(passes) < 15

@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 
 from fastreg import GDRegressor, LinearRegression, Ridge
 
-from helpers import close, column_scale, regression, shared, sparse_regression, svd_ridge
+from helpers import close, column_scale, exact_least_squares, regression, shared, sparse_regression, svd_ridge
 
 
 def test_diabetes():
@@ -189,3 +189,38 @@ def test_predict_and_score_on_many_rows(p, hold):
     want = r2_score(y, fitted, sample_weight=weights)
     y[0] = 1e200  # its weight is 0
     close(model.score(hold(X), y, weights), want)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, np.asfortranarray, lambda X: X.astype("f4")])
+def test_predict_many_targets_on_many_rows(hold):
+    X, Y = regression(30_001, 6, targets=9)
+    X = hold(X)
+    model = Ridge().fit(X, Y)
+    fitted = model.predict(X)
+    close(fitted, X.astype(float) @ model.coef_.T + model.intercept_, 1e-13 if X.dtype == float else 1e-6)
+    assert fitted.dtype == X.dtype and fitted.flags.c_contiguous
+    X[-1, 2] = np.nan
+    for model.coef_[:, 2] in 1.0, 0.0:
+        with pytest.raises(ValueError, match="row 30000, column 2"):
+            model.predict(X)
+
+
+def test_predict_on_wide_columns():
+    X, y = regression(40, 30_000)
+    model = Ridge().fit(X, y)
+    close(model.predict(np.asfortranarray(X)), X @ model.coef_ + model.intercept_, 1e-13)
+
+
+def test_weight_on_a_few_of_many_rows():
+    X, y = regression(100_000, 3)
+    X[:, 1], weights = 1e30, np.zeros(len(y))
+    X[1:20, 1], weights[1:20] = 4.0, np.arange(1, 20)
+    coef, intercept = exact_least_squares(X[1:20, ::2], y[1:20], weights=weights[1:20])
+    model = LinearRegression().fit(X, y, weights)
+    close(np.append(model.coef_, model.intercept_), [coef[0], 0, coef[1], intercept], 1e-12)
+
+
+@pytest.mark.parametrize("alpha", [1e-12, 1e-4, 1.0])
+def test_ridge_with_a_few_more_columns_than_rows(alpha):
+    X, y = regression(300, 320)
+    close(Ridge(alpha).fit(X, y).coef_, svd_ridge(X, y, alpha)[0])

@@ -286,3 +286,15 @@ def test_groups_in_frames():
     labels = pd.Categorical(["low", "high"] * 5, ["low", "high"], ordered=True)
     assert fit_groups(X, y, labels).labels.tolist() == ["low", "high"]
     assert fit_rolling(X, y, groups=labels).to_frame()["group"].tolist() == list(labels)
+
+
+@pytest.mark.parametrize("offset", [0.0, 1e14])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_lines_far_from_zero_with_and_without_gaps(offset, order):
+    rng = np.random.default_rng(0)
+    x = np.asarray(offset + rng.integers(1000, size=(40, 37)), order=order)
+    y = 0.5 * (x - offset) + rng.standard_normal(x.shape)
+    y[3, 0] = y[5, 20] = np.nan
+    want = [exact_least_squares(a[b == b, None], b[b == b]) for a, b in zip(x, y, strict=True)]
+    for fits in fit_batch(x[..., None], y), fit_groups(x.T.ravel(), y.T.ravel(), np.tile(np.arange(40), 37)):
+        np.testing.assert_allclose(fits.params, [[level, coef[0]] for coef, level in want], rtol=1e-10)

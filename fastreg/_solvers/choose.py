@@ -76,7 +76,7 @@ def least_squares_route(design: Design, ridge: float) -> str:
 def descent_patience(design: Design, Y: Array, alpha: float) -> int:
     """How many iterations to try on a sparse X before a direct solve: about as many as that costs."""
     side, wide = min(design.n, design.p), design.p >= 2 * design.n
-    if not design.sparse or side <= 200 or not (wide or alpha or side > 1000):
+    if not design.sparse or side <= 256 or not (wide or alpha or side > 1000):
         return 0
     # Both costs are in nanoseconds.
     entries = design.X.nnz
