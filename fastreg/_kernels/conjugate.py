@@ -62,8 +62,13 @@ def _multiply() -> dict:
     """_multiply(matrix, vector, out): whether it could."""
 
     def dense(matrix: Any, vector: Any, out: Any) -> bool:
-        for j in range(len(matrix)):
-            out[j] = dot(at(matrix, j * vector.size), at(vector, 0), vector.size)
+        given, result = at(vector, 0), at(out, 0)
+        for j in range(len(matrix)):  # it is symmetric, so half of it need never leave memory
+            row, factor, total = at(matrix, j * vector.size), given[j], 0.0
+            for k in range(j):
+                total += row[k] * given[k]
+                result[k] += row[k] * factor
+            result[j] = total + row[j] * factor
         return len(matrix) > 0
 
     def sparse(matrix: Any, vector: Any, out: Any) -> bool:

@@ -78,13 +78,18 @@ def thread_count(work: float) -> int:
     return numba.get_num_threads()
 
 
-@contextmanager
-def _claim_cores(wanted: bool) -> Iterator[bool]:
-    claimed = wanted and _cores.acquire(blocking=False)
-    try:
-        yield claimed
-    finally:
-        if claimed:
+class _Claim:
+    """Takes the cores, if they are wanted and free."""
+
+    def __init__(self, wanted: bool) -> None:
+        self.held = wanted
+
+    def __enter__(self) -> bool:
+        self.held = self.held and _cores.acquire(blocking=False)
+        return self.held
+
+    def __exit__(self, *exception: object) -> None:
+        if self.held:
             _cores.release()
 
 
@@ -149,6 +154,11 @@ def _address(dispatcher: Any, *kinds: Any) -> int:
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
+@cache
+def _parallel_loop() -> int:
+    return _address(_on_threads, *[types.int64] * 6)
+
+
 class Threaded:
     """A kernel `run(first, stop, slot, *args)` that does tasks first..stop using scratch `slot`.
 
@@ -158,26 +168,27 @@ class Threaded:
 
     def __init__(self, function: Callable[..., None]) -> None:
         self._run = addressed(function)
-        self._addresses: dict[bytes, tuple[int, int]] = {}
+        self._starts: dict[bytes, tuple[Callable[..., None], int, int]] = {}
 
     def __call__(self, tasks: int, threads: int, work: float, *args: Any) -> None:
-        key, whole = compute_fingerprint(args), types.int64
-        if key not in self._addresses:
-            kinds = numba.typeof(args)
+        if (key := compute_fingerprint(args)) not in self._starts:
+            kinds, whole = numba.typeof(args), types.int64
             resume = _address(_resume, whole, types.CPointer(kinds), whole, whole, whole)
-            self._addresses[key] = resume, _address(self._run, whole, whole, whole, *kinds)
+            run = _address(self._run, whole, whole, whole, *kinds)
+            self._starts[key] = _start.compile((*[whole] * 6, kinds)), resume, run  # spares numba's dispatch
+        start, resume, run = self._starts[key]
         per_call = threads * max(1, int(tasks * WORK_PER_CALL / max(work, 1)))
-        with _claim_cores(threads > 1 and tasks > 1) as claimed:
-            on_threads = _address(_on_threads, *[whole] * 6) if claimed else 0
+        with _Claim(threads > 1 and tasks > 1) as claimed:
+            on_threads = _parallel_loop() if claimed else 0
             for first in range(0, tasks, per_call):
-                _start(on_threads, *self._addresses[key], first, min(per_call, tasks - first), threads, args)
+                start(on_threads, resume, run, first, min(per_call, tasks - first), threads, args)
 
 
 def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item], work: float) -> list[Result]:
     """Maps a job made of many kernel calls over the cores; the kernels inside run serially."""
     jobs = list(items)
     threads = min(len(jobs), thread_count(work))
-    with _claim_cores(threads > 1) as claimed:
+    with _Claim(threads > 1) as claimed:
         if not claimed:
             return [function(job) for job in jobs]
         pool = ThreadPoolExecutor(threads)

@@ -50,6 +50,11 @@ def _run(tasks: Threaded, x: Lines, work: float, *args: Any) -> None:
     tasks(count, thread_count(work), work, count, x, *args)
 
 
+def _own_sums(updates: float, length: int, work: float) -> int:
+    """The number of tasks, where each has its own sums and so must be long beside them."""
+    return 1 << max(1, int(min(32, work / 1e6, max(2, updates / 16 / length)))).bit_length() - 1
+
+
 def _in_fours(code: Code, x: Any, line: Value) -> Iterator[tuple[Value, int]]:
     start, stop = x.starts[line].to(I64), x.starts[line + 1].to(I64)
     split = start + ((stop - start) & -4)
@@ -145,6 +150,21 @@ def _scatter_bundle(
     bundle = factors.load(_BUNDLE)
     with code.loop(start.to(I64), stop.to(I64)) as at:
         (out + indices[at].to(I64) * _BUNDLE).increase(bundle * values[at])
+
+
+@Threaded
+def _combine_tasks(first: int, stop: int, slot: int, x: Lines, factors: Any, out: Any) -> None:
+    for task in range(first, stop):
+        for line in range(_first_line(x, task, len(out)), _first_line(x, task + 1, len(out))):
+            add_line(x, line, factors[line], out[task])
+
+
+def combine_all(x: Lines, factors: NDArray[Any], length: int) -> NDArray[np.float64]:
+    """The sum of the lines, each times its factor."""
+    work = 1.0 * _ENTRY_WORK * x.values.size
+    out = np.zeros((_own_sums(x.values.size, length, work), length))
+    _combine_tasks(len(out), thread_count(work), work, x, canonical(factors), out)
+    return out.sum(axis=0)
 
 
 @kernel
@@ -253,9 +273,7 @@ def residual_sums(
     An empty y means zeros, and empty weights mean ones.
     """
     work = 2 * _ENTRY_WORK * (x.values.size + len(x.starts))
-    # Each task has its own sums, so it must be long beside them.
-    wanted = int(min(32, work / 1e6, max(2, x.values.size / 16 / len(coef))))
-    tasks = 1 << max(1, wanted).bit_length() - 1
+    tasks = _own_sums(x.values.size, len(coef), work)
     out = np.empty((tasks, len(coef) + 2))
     vectors = canonical(y), float(level), canonical(weights), canonical(coef)
     _residual_tasks(tasks, thread_count(work), work, x, *vectors, out)
@@ -278,3 +296,20 @@ def cross(x: Lines, other: Lines, weights: NDArray[Any], width: int) -> NDArray[
     work = _ENTRY_WORK * x.values.size * (4 + other.values.size / len(weights))
     _run(_cross_tasks, x, work, other, canonical(weights), out)
     return out
+
+
+@Threaded
+def _gram_tasks(first: int, stop: int, slot: int, x: Lines, weights: Any, out: Any) -> None:
+    for task in range(first, stop):
+        for line in range(_first_line(x, task, len(out)), _first_line(x, task + 1, len(out))):
+            for at in range(x.starts[line], x.starts[line + 1]):
+                add_line(x, line, x.values[at] * weights[line], out[task, x.indices[at]])
+
+
+def gram_of_lines(x: Lines, weights: NDArray[Any], width: int) -> NDArray[np.float64]:
+    """x' diag(weights) x with no transpose of x, for a result that fits the cache."""
+    updates = x.values.size * (4 + x.values.size / len(weights))
+    work = _ENTRY_WORK * updates
+    out = np.zeros((_own_sums(updates, width * width, work), width, width))
+    _gram_tasks(len(out), thread_count(work), work, x, canonical(weights), out)
+    return out.sum(axis=0)

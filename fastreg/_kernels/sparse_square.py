@@ -74,3 +74,25 @@ def multiply_alone(square: SparseSquare, vector: Any, out: Any) -> None:
     level = _enter(vectors, vector)
     sum_residuals(lines, 0, lines.starts.size - 1, sums[:0], level, weights, vectors[_INPUT], sums)
     _leave(vectors, sums, sums[-2], out)
+
+
+@kernel
+def _take_lines(x: Lines, picks: Any, out: Lines) -> None:
+    place = 0
+    for position, line in enumerate(picks):
+        for entry in range(x.starts[line], x.starts[line + 1]):
+            at(out.indices, place)[0], at(out.values, place)[0] = x.indices[entry], x.values[entry]
+            place += 1
+        out.starts[position + 1] = place
+
+
+def by_length(x: Lines) -> tuple[Lines, NDArray[np.int64]]:
+    """The lines that are not empty, and which they are. Loops of like length in a row are easier to predict."""
+    lengths = np.minimum(x.starts[1:] - x.starts[:-1], 255).astype(np.uint8)
+    picks = np.argsort(lengths, kind="stable")[len(lengths) - np.count_nonzero(lengths) :]
+    picks = np.concatenate(
+        [picks[pile::8] for pile in range(8)]
+    )  # or the threads' shares would differ in cost
+    out = Lines(np.zeros(len(picks) + 1, x.starts.dtype), np.empty_like(x.indices), np.empty_like(x.values))
+    _take_lines(x, picks, out)
+    return out, picks

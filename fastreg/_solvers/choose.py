@@ -57,7 +57,7 @@ def kernel_design_for(problem: Problem, intercept: bool) -> Design:
     X = problem.X
     if type(X) is np.ndarray and (size := X.shape[1] + problem.Y.shape[1]) <= 48 and len(X) * size <= 2**16:
         return _tiny_design()(X, problem.weights, intercept, problem.columns)
-    return design_for(problem, intercept)
+    return design_for(problem, intercept, (X.shape[1] <= 256 and X.size * X.shape[1] > 4e6) or None)
 
 
 def square_fits(design: Design, side: int) -> bool:
@@ -136,7 +136,8 @@ def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -
     if design.sparse:
         per_row = design.X.nnz / n
         if alphas == 1 and targets == 1:
-            return "gram" if p <= (256 if per_row <= 10 else 64) else "working_set"
+            short = per_row <= (18 if design.X.format == "csr" else 10) + 1e6 / (1 + design.X.nnz)
+            return "gram" if p <= (256 if short else 64) else "working_set"
         return "gram" if p <= (1000 if per_row <= 60 else 256) else "working_set"
     if alphas == 1 and targets == 1:
         return "gram" if p <= 256 or p <= min(n, 400) else "working_set"

@@ -13,6 +13,7 @@ from .._kernels.operand import View, aligned, canonical, round_up
 from .design import Design
 
 _ALWAYS_HELD = 2**26  # bytes
+_SMALL_PRODUCT = 2e6  # multiply-adds, below which numpy is done before a kernel has started
 
 
 class Columns:
@@ -104,10 +105,12 @@ class DenseCopies(Columns):
         if size > len(old):
             # Pages cost nothing until they are written.
             rows = min(self.room, max(4 * size, min(self.design.p // 3, 2 * self.design.n)))
-            self.copies = aligned((max(rows, min(self.room, 2**20 // old.shape[1])), old.shape[1]), old.dtype)
+            shape = max(rows, min(self.room, 2**20 // old.shape[1])), old.shape[1]
+            self.copies = aligned(shape, old.dtype, np.empty)
         if dropped or self.copies is not old:
             self.copies[:start] = old[kept if dropped else slice(start)]
         if len(added):
+            self.copies[start:size, self.design.n :] = 0
             passes.copy_columns(self.source.with_columns(added), self.copies[start:size])
 
     def _view(self) -> View:
@@ -117,6 +120,9 @@ class DenseCopies(Columns):
     def block(self, left: Array, right: Array) -> Array:
         if not self.sweepable:
             return super().block(left, right)
+        if len(left) * len(right) * self.design.n < _SMALL_PRODUCT:
+            rows = self.copies[left].astype(float, copy=False)
+            return rows @ (rows if left is right else self.copies[right]).T
         # Nearly as many columns as rows are too close to dependent for float32 products.
         dtype = self.copies.dtype if len(self.picks) < self.design.n / 2 else np.float64
         return products.block(self._view(), left, right, dtype)
@@ -125,7 +131,10 @@ class DenseCopies(Columns):
         if not self.sweepable:
             return super().residuals(coefs)
         used = np.flatnonzero(coefs.any(axis=0))
-        fitted = passes.combinations(self._view().with_columns(used), coefs[:, used].T)
+        if len(used) * (len(coefs) + 8) * self.design.n < _SMALL_PRODUCT:
+            fitted = (coefs[:, used] @ self.copies[used, : self.design.n]).T
+        else:
+            fitted = passes.combinations(self._view().with_columns(used), coefs[:, used].T)
         return self.padded_y[: self.design.n, None] - fitted
 
     def store(self, slopes: Array | None = None) -> DenseColumns:

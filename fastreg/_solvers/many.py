@@ -12,8 +12,8 @@ from .._kernels import rolling, small_fits
 from .._kernels.grouping import place_rows
 from .._kernels.lasso import CONVERGED
 from .._kernels.lasso_table import HIGH, L1, LOW
-from .._kernels.launch import thread_count
-from .._kernels.operand import NO_INDEX, NO_VALUES, View, round_up
+from .._kernels.launch import PARALLEL_WORK, thread_count
+from .._kernels.operand import NO_INDEX, NO_VALUES, Operand, View, round_up
 from .._kernels.sheets import WIDTH
 from .._kernels.small_fits import (
     NOBS,
@@ -36,6 +36,13 @@ from .subproblem import COLUMN_FACTS, Stopping, solve_targets
 _CHUNK = 2**14
 
 
+def _layers(array: Array) -> tuple[Operand, int]:
+    return View(array[0]).operand, array.strides[0] if len(array) > 1 else 0
+
+
+_NO_WEIGHTS = _layers(np.empty((1, 0, 1)))
+
+
 class Stack(NamedTuple):
     """Arrays with a leading axis of problems; it has length 1 where they share."""
 
@@ -45,14 +52,9 @@ class Stack(NamedTuple):
     order: Array = NO_INDEX
 
     def source(self) -> Source:
-        arrays = (
-            self.X,
-            self.y[..., None],
-            np.empty((1, 0, 1)) if self.weights is None else self.weights[..., None],
-        )
-        x, y, weights = (View(array[0]).operand for array in arrays)
-        skips = [array.strides[0] if len(array) > 1 else 0 for array in arrays]
-        return Source(x, y, weights, skips[0], skips[1], skips[2], self.order)
+        (x, x_skip), (y, y_skip) = _layers(self.X), _layers(self.y[..., None])
+        weights, weights_skip = _NO_WEIGHTS if self.weights is None else _layers(self.weights[..., None])
+        return Source(x, y, weights, x_skip, y_skip, weights_skip, self.order)
 
 
 class Results(NamedTuple):
@@ -91,14 +93,13 @@ def sort_rows(codes: Array, sizes: Array) -> tuple[Array, Array]:
 
 def _run(stack: Stack, problems: Array, starts: Array, model: Model, doubled: bool, results: Results) -> None:
     _, n, p = stack.X.shape
-    sizes = starts[problems + 1] - starts[problems] if len(starts) else np.full(len(problems), n)
-    costs = np.cumsum(sizes + (p + WIDTH))
-    work = float(costs[-1]) * (p + 2) * (p + 12) * (8 if doubled else 1)
-    pieces = max(16, int(work / 1e9))
-    cuts = np.append(
-        np.searchsorted(costs, (np.arange(pieces) * costs[-1]) // pieces + costs[0] // 2), len(problems)
-    )
-    cuts[0], threads = 0, thread_count(work)
+    costs = np.cumsum(starts[problems + 1] - starts[problems] + (p + WIDTH)) if len(starts) else None
+    rows = len(problems) * (n + p + WIDTH) if costs is None else costs[-1]
+    work = float(rows) * (p + 2) * (p + 12) * (8 if doubled else 1)
+    pieces, threads = 1 if work < PARALLEL_WORK else max(16, int(work / 1e9)), thread_count(work)
+    cuts = np.arange(pieces + 1) * len(problems) // pieces
+    if costs is not None:
+        cuts[1:-1] = np.searchsorted(costs, (np.arange(1, pieces) * rows) // pieces + costs[0] // 2)
     scratch = small_fits.allocate_scratch(p, threads, doubled)
     small_fits.fit_problems(
         pieces, threads, work, cuts, problems, starts, stack.source(), model, scratch, *results
@@ -121,7 +122,7 @@ def fit_problems(stack: Stack, count: int, starts: Array, model: Model, lasso: f
     ):
         _fit_on_shared_factor(stack, model, results)
     for doubled in (False, True):
-        if len(pending := np.flatnonzero(results.status == RETRY)):
+        if len(pending := (results.status == RETRY).nonzero()[0]):
             _run(stack, pending, starts, model, doubled, results)
     return results
 

@@ -50,13 +50,15 @@ class Moments(NamedTuple):
             return self.mean[p:] - self.mean[:p].dot(coef)
         return self.mean[p:] - np.einsum("j,jk->k", self.mean[:p], coef)  # BLAS would wake its threads
 
-    def plus_outer(self, vector: Array, factor: float) -> Moments:
-        """Adds factor * vector vector' to the cross-products."""
+    def plus_outer(self, vector: Array, factor: float, more: Array | None = None) -> Moments:
+        """Adds factor * vector vector' to the cross-products, and `more` to those of X."""
         p, scaled = len(self.xy), factor * vector
         xx = None
         if self.xx is not None:
             xx = np.einsum("i,j->ij", scaled[:p], vector[:p])
             xx += self.xx  # a fresh matrix costs more than the sum
+            if more is not None:
+                xx += more
         xy = self.xy + np.outer(scaled[:p], vector[p:])
         return self._replace(squares=self.squares + scaled * vector, xy=xy, xx=xx)
 
@@ -75,9 +77,8 @@ class Moments(NamedTuple):
             return other.merge(self)
         weight, distance = self.weight + other.weight, self.distance_to(other)
         mean, error = exact_sum(self.mean, self.mean_error + distance * (other.weight / weight))
-        xx = None if self.xx is None else self.xx + other.gram
-        both = Moments(weight, mean, error, self.squares + other.squares, self.xy + other.xy, xx)
-        return both.plus_outer(distance, self.weight * (other.weight / weight))
+        both = Moments(weight, mean, error, self.squares + other.squares, self.xy + other.xy, self.xx)
+        return both.plus_outer(distance, self.weight * (other.weight / weight), other.xx)
 
     def variation(self) -> Array:
         """The sums of squares, less what one unit in the last place of each value would give."""

@@ -23,6 +23,7 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
     if type(coef) is not np.ndarray:
         coef = coef.toarray().ravel() if is_sparse(coef) else np.asarray(coef)
     dense = type(X) is np.ndarray
+    witness: Any  # finite if X is
     with np.errstate(invalid="ignore", over="ignore"):
         if dense and coef.ndim == 1 and not is_small(X.shape[0], X.shape[1] // 8):
             from .._kernels.predict import fitted_values
@@ -31,10 +32,15 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
             fitted = fitted.astype(np.result_type(X, coef), copy=False)
         elif dense and coef.ndim == 2 and X.shape[1] <= 200 and len(X) * len(coef) > 2**17:
             fitted, witness = _many_targets(X, coef, intercept)
-        elif not dense and coef.ndim == 1 and X.format == "csr" and X.dtype == float and X.nnz > 2**17:
-            from .._kernels.sparse import line_dots, lines_of
+        elif not dense and coef.ndim == 1 and X.dtype == float and X.nnz > 2**17:
+            from .._kernels.sparse import combine_all, line_dots, lines_of
 
-            fitted = witness = line_dots(lines_of(X), coef[:, None])[0]
+            lines = lines_of(X)
+            fitted = witness = (
+                line_dots(lines, coef[:, None])[0]
+                if X.format == "csr"
+                else combine_all(lines, coef, X.shape[0])
+            )
             fitted += intercept
         else:
             fitted = X @ coef.T
@@ -42,7 +48,7 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
             # A BLAS may skip a column whose coefficient is 0, and its NaN with it.
             witness = (
                 X
-                if dense and np.count_nonzero(coef) < coef.size
+                if dense and np.count_nonzero(coef if coef.ndim == 1 else coef[0]) < X.shape[1]
                 else fitted
                 if coef.ndim == 1
                 else fitted[:, 0]

@@ -71,7 +71,7 @@ class Descent:
         self.design, self.y, self.settings = design, canonical(y), settings
         self.weights = NO_VALUES if design.weights is None else canonical(design.weights)
         self.automatic = settings.schedule == "auto"
-        self.lazy = design.sparse and design.p > max(512, 16 * design.X.nnz / design.n)
+        self.lazy = design.sparse and design.p > max(256, 16 * design.X.nnz / design.n)
         self.columns: Any = slice(design.p)  # those that the table holds
         centred = self.automatic or scale is not None
         self.x, self.centre = (
@@ -118,6 +118,9 @@ class Descent:
             rows: Any = kernel.ExpandedRows(lines_of(design.original_rows), row[0], View(row).operand)
         elif design.p == 1 or design.X.strides[1] == design.X.itemsize:
             rows = View(design.X).operand
+        elif design.X.size <= 2**16:  # numpy copies so few sooner than a kernel starts
+            self.copy = np.ascontiguousarray(design.X)
+            rows = View(self.copy).operand
         else:
             rows = RowBuffer(design.X, self.y, self.weights)
         return rows, np.zeros(design.p)

@@ -13,10 +13,12 @@ from .._data.arrays import Array
 from .._kernels import sparse as kernels
 from .._kernels.operand import NO_VALUES
 from .._kernels.sparse import Lines, lines_of
-from .._kernels.sparse_square import SparseSquare
+from .._kernels.sparse_square import SparseSquare, by_length
 from .design import Design, NumpyDesign
 from .moments import Moments, exact_sum
 from .resources import require_memory
+
+_SCATTERED = np.arange(64) ** 2 * 0.6180339887 % 1
 
 
 class SparseDesign(Design):
@@ -36,11 +38,14 @@ class SparseDesign(Design):
     def _has_full_columns(self) -> bool:
         X = self.X
         if X.format == "csc":
-            return bool(2 * np.diff(X.indptr).max() > self.n)
+            return bool(2 * int((X.indptr[1:] - X.indptr[:-1]).max()) > self.n)
         # A column that needs a shift is in 99 of 100 rows, so surely in most of 64 scattered ones.
-        rows = (np.arange(64) ** 2 * 0.6180339887 % 1 * self.n).astype(int)
-        sample = np.concatenate([X.indices[X.indptr[row] : X.indptr[row + 1]] for row in rows])
-        return bool(np.unique_counts(sample).counts.max(initial=0) > 32)
+        rows = (_SCATTERED * self.n).astype(int)
+        starts, lengths = X.indptr[rows], X.indptr[rows + 1] - X.indptr[rows]
+        sample = np.sort(
+            X.indices[np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())]
+        )
+        return bool((sample[32:] == sample[:-32]).any())
 
     def _shift_offset_columns(self) -> None:
         with np.errstate(all="ignore"):
@@ -104,8 +109,7 @@ class SparseDesign(Design):
         return self.X.tocsr()
 
     def raw_moments(self, Y: Array, full: bool, single: bool) -> Moments:
-        with self.quiet_blas():
-            y = NumpyDesign(Y, self.weights, True).raw_moments(Y[:, :0], False, False)
+        y = NumpyDesign(Y, self.weights, True).raw_moments(Y[:, :0], False, False)
         weighted = self.weigh(Y - y.mean - y.mean_error)
         p, targets = self.p, Y.shape[1]
         # Millions of columns are common, so these three vectors are all that is made.
@@ -118,8 +122,11 @@ class SparseDesign(Design):
         )
         if full:
             require_memory(4 * p**2, f"The {p} x {p} Gram matrix")
-            xx = kernels.cross(self.by_column, self.by_row, self.all_weights, p)
-            xx -= np.outer(offset * self.weight, offset)
+            if p <= 256:
+                xx = kernels.gram_of_lines(self.by_row, self.all_weights, p)
+            else:
+                xx = kernels.cross(self.by_column, self.by_row, self.all_weights, p)
+            xx -= np.einsum("i,j->ij", offset * self.weight, offset)
         error = np.broadcast_to(0.0, len(mean))
         if self.shifted or p <= 2**16:  # only those, and moments narrow enough to merge, need the errors
             error = np.append(error[:p], y.mean_error)
@@ -168,9 +175,7 @@ class SparseDesign(Design):
 
     def outer_operator(self, metric: Array, roots: Array, ones: Array) -> SparseSquare:
         """Z diag(metric) Z' for the rows Z of X times `roots`, centred by removing the unit vector `ones`."""
-        lines = self.by_column if self.intercept else self.original_columns
-        filled = np.flatnonzero(lines.starts[1:] > lines.starts[:-1])
-        lines = lines._replace(starts=lines.starts[np.append(filled, self.p)])
+        lines, filled = by_length(self.by_column if self.intercept else self.original_columns)
         return SparseSquare.of(lines, metric[filled], roots, null=ones)
 
     def outer(self, scale: Array, single: bool) -> Array:

@@ -69,9 +69,9 @@ def check_values(
     """NaN marks a missing row, in the weights too; nothing else excuses a bad weight."""
     if weights is not None and (np.fmin.reduce(weights, None) < 0 or np.fmax.reduce(weights, None) == np.inf):
         raise ValueError("sample_weight must be finite and not negative.")
-    for name, values in (("X", X), ("y", y), ("sample_weight", weights)):
+    for name, values in (("X", X), ("y", y), ("sample_weight", weights)) if options.refuse_missing else ():
         with np.errstate(all="ignore"):
-            if options.refuse_missing and values is not None and not np.isfinite(values.sum()):
+            if values is not None and not np.isfinite(values.sum()):
                 refuse_non_finite(values, name, columns if name == "X" else None)
 
 
