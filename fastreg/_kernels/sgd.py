@@ -63,12 +63,13 @@ class SparseRows(NamedTuple):
     scaled: NDArray[np.float64]  # room for the values of one row
 
 
-def _updated(table: Pointer, pitch: Value, j: Value, rate: Value, update: Value) -> Value:
+def _updated(table: Pointer, pitch: Value, j: Value, rate: Value, update: Value) -> tuple[Value, Value]:
+    """Returns the decayed coefficients, and the row that `update` multiplies."""
     coef, row, l2 = ((table + pitch * part + j).load(LANES) for part in (COEF, ROW, L2))
     kept = l2.like(1.0) - l2 * rate
-    coef = coef * (kept > 0).choose(kept, 0) + row * update
-    (table + j).store(coef)
-    return coef
+    coef = coef * kept.larger(kept.like(0.0))
+    (table + j).store(coef + row * update)
+    return coef, row
 
 
 @emitted
@@ -90,15 +91,17 @@ def _next_sample(
     norm: Pointer,
 ) -> Value:
     """In one sweep: applies the last sample's update, reads the next, and sums its fit and its norm."""
-    fitted, squares = (code.variable(code.constant(0, F64, LANES)) for _ in range(2))
+    # The update's share of the fit is summed apart, so that the sweep need not wait for it.
+    fitted, overlap, squares = (code.variable(code.constant(0, F64, LANES)) for _ in range(3))
 
     def take(j: Value, values: Value) -> None:
-        coef = _updated(table, pitch, j, rate, update)
+        coef, earlier = _updated(table, pitch, j, rate, update)
         values = (values.to(F64) - (table + pitch * CENTRE + j).load(LANES)) * (
             table + pitch * SCALE + j
         ).load(LANES)
         (table + pitch * ROW + j).store(values)
         fitted.increase(values * coef)
+        overlap.increase(values * earlier)
         squares.increase(values * values)
 
     for stored in code.float_types(x.itemsize):
@@ -111,7 +114,7 @@ def _next_sample(
             (ahead + x.cols.size).prefetch()
             take(j, (source + j).load(LANES, code.first_lanes(x.cols.size - j, LANES)))
     norm.store(squares.load(LANES).fold(Value.__add__))
-    return fitted.load(LANES).fold(Value.__add__)
+    return fitted.load(LANES).fold(Value.__add__) + overlap.load(LANES).fold(Value.__add__) * update
 
 
 @emitted

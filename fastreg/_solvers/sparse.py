@@ -38,14 +38,14 @@ class SparseDesign(Design):
     def _has_full_columns(self) -> bool:
         X = self.X
         if X.format == "csc":
-            return bool(2 * int((X.indptr[1:] - X.indptr[:-1]).max()) > self.n)
+            return bool((X.indptr[1:] - X.indptr[:-1]).max() > 0.98 * self.n)
         # A column that needs a shift is in 99 of 100 rows, so surely in most of 64 scattered ones.
         rows = (_SCATTERED * self.n).astype(int)
         starts, lengths = X.indptr[rows], X.indptr[rows + 1] - X.indptr[rows]
         sample = np.sort(
             X.indices[np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())]
         )
-        return bool((sample[32:] == sample[:-32]).any())
+        return bool((sample[48:] == sample[:-48]).any())
 
     def _shift_offset_columns(self) -> None:
         with np.errstate(all="ignore"):
