@@ -200,7 +200,17 @@ def test_no_writable_folder(start, install):
 
 
 def test_warmup_leaves_nothing_to_compile(start):
-    output(start("import fastreg; fastreg.warmup()"))
+    unused = """
+    import importlib, pkgutil, fastreg._kernels as kernels
+    from fastreg._kernels.launch import Threaded
+    fastreg.warmup()
+    for found in pkgutil.iter_modules(kernels.__path__, "fastreg._kernels."):
+        for name, value in vars(importlib.import_module(found.name)).items():
+            public = hasattr(value, "py_func") and "no_cpython_wrapper" not in value.targetoptions
+            if (public and not value.signatures) or (isinstance(value, Threaded) and not value._starts):
+                print(found.name, name)
+    """
+    assert output(start(PRELUDE, unused)) == ""
     code = """
     from numba.core import event
     from scipy import sparse

@@ -189,14 +189,15 @@ def shift_rows(sheet: Any, desk: Desk) -> None:
 
 @helper
 def _sweep(sheet: Any, desk: Desk, pivot: int) -> None:
-    """Goodnight's sweep: regresses every other variable on this one, and builds up minus the inverse."""
+    """Goodnight's sweep, pivot by pivot: regresses the rest on this one, and builds minus the inverse's diagonal."""
     inverse, ratios = desk.weighted, desk.shifted
     sheets.invert(sheet, inverse, entry(pivot, pivot))
     for i in range(desk.size):
         sheets.multiply(sheet, ratios + i, entry(i, pivot), inverse)
     for i in range(desk.size):
+        first = i if i < pivot else 0
         if i != pivot:  # this spoils the pivot's column, which is replaced below
-            sheets.subtract_products(sheet, entry(i, 0), entry(i, pivot), ratios, i + 1)
+            sheets.subtract_products(sheet, entry(i, first), entry(i, pivot), ratios + first, i + 1 - first)
     for i in range(desk.size):
         sheets.assign(
             sheet, entry(i, pivot), inverse if i == pivot else ratios + i, -1.0 if i == pivot else 1.0

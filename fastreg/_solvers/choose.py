@@ -128,6 +128,16 @@ def plain_sweeps_pay(design: Design) -> bool:
     return not design.sparse and p > 256 and n <= 2.5 * p and n * p <= 7e5
 
 
+@np.errstate(all="ignore")
+def few_columns_move(design: Design, Y: Array, threshold: float | None) -> bool:
+    """Whether a sample of a tall X shows so few slopes above the L1 penalty that its Gram matrix would be wasted."""
+    if threshold is None or design.sparse or Y.shape[1] > 1 or design.n < 8000 or not 256 < design.p <= 400:
+        return False
+    rows = slice(None, None, max(16, design.n // 1000))
+    sample = design.subset(rows).raw_moments(Y[rows], False, False)
+    return np.count_nonzero(np.abs(sample.xy) < threshold * sample.weight) > 0.85 * design.p
+
+
 def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -> str:
     """The whole Gram matrix, or blocks of it for the few passes over X that a working set takes."""
     n, p = design.n, design.p

@@ -95,7 +95,12 @@ def fit_elastic_net(
                 return as_fit(swept, moments, "working_set", design.seen)
             stopping = stopping._replace(max_sweeps=stopping.max_sweeps - spent)
     if route == "auto":
-        route = choose.lasso_route(design, 1, targets)
+        threshold = None if standardize else alpha * constraints.l1_ratio
+        route = (
+            "working_set"
+            if choose.few_columns_move(design, Y, threshold)
+            else choose.lasso_route(design, 1, targets)
+        )
     if route == "gram" and stopping.tol is None and choose.single_precision_pays(design, design.p, Y, 0.0):
         moments, scale = design.summarise(Y, standardize, single=True, penalised=True)
         first = None if start is None else start[0]
