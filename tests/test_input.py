@@ -222,3 +222,21 @@ def test_x_is_not_copied(model, shape, dtype, order):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.5 * X.nbytes
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("dtypes", [["f8"] * 9, ["f4"] * 9, ["i8", "f4", "i4", *["f8"] * 6]])
+@pytest.mark.parametrize("targets", [None, 2])
+def test_predict_on_a_long_frame(library, dtypes, targets):
+    X, y = regression(70_001, 9, targets=targets)
+    columns = {f"c{j}": (10 * X[:, j]).astype(dtype) for j, dtype in enumerate(dtypes)}
+    frame, X = library.DataFrame(columns), np.column_stack(list(columns.values()))
+    model = Ridge().fit(frame, y)
+    want = X.astype(float) @ model.coef_.T + model.intercept_
+    close(model.predict(frame), want, 1e-6 if X.dtype == "f4" else 1e-13)
+    assert model.predict(frame).dtype == X.dtype
+    assert model.score(frame, y) == pytest.approx(np.mean(1 - ((y - want) ** 2).mean(axis=0) / y.var(axis=0)))
+    columns["c7"][60_000] = np.nan
+    frame = library.DataFrame(columns)
+    with pytest.raises(ValueError, match="row 60000, column 'c7'"):
+        model.predict(frame.fill_nan(None) if library is pl else frame)

@@ -18,6 +18,19 @@ class NotFinite(ValueError):
     """The data holds NaN or infinity."""
 
 
+class LooseColumns(NamedTuple):
+    """The columns of a long frame, left where they are: contiguous, and of one float type."""
+
+    arrays: list[Array]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.arrays[0]), len(self.arrays)
+
+    def joined(self) -> Array:
+        return np.array(self.arrays).T
+
+
 class Table(NamedTuple):
     """Floats, with what the container knew about them."""
 
@@ -43,7 +56,8 @@ def is_plain(data: Any) -> bool:
 def read(data: Any, name: str, may_shift: bool = False, tidy: bool = True) -> Table:
     """Missing values become NaN; the first pass over the data then finds them at no cost.
 
-    `tidy` sorts the entries of a sparse matrix and sums duplicates, which a plain product does not need.
+    `tidy` sorts the entries of a sparse matrix, sums duplicates, and joins the columns of a frame, none of
+    which a plain product needs.
     """
     if is_plain(data):
         return Table(data)
@@ -62,7 +76,7 @@ def read(data: Any, name: str, may_shift: bool = False, tidy: bool = True) -> Ta
 
         from .frames import read_frame, read_plain_frame
 
-        if (table := read_plain_frame(data, name, may_shift)) is not None:
+        if (table := read_plain_frame(data, name, may_shift, tidy)) is not None:
             return table
         frame = nw.from_native(data, allow_series=True, pass_through=True)
         if isinstance(frame, nw.LazyFrame):

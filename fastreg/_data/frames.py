@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .arrays import EXACT_INTEGERS, FLOAT32, FLOAT64, Array, Table, to_floats
+from .arrays import EXACT_INTEGERS, FLOAT32, FLOAT64, Array, LooseColumns, Table, to_floats
+
+_LONG = 8192  # rows from which a call for each column costs less than its copy; several times more in pandas
 
 
-def read_plain_frame(frame: Any, name: str, may_shift: bool) -> Table | None:
+def _loose(columns: Iterable[Any], dtype: np.dtype) -> LooseColumns:
+    return LooseColumns([np.ascontiguousarray(column.to_numpy(), dtype) for column in columns])
+
+
+def read_plain_frame(frame: Any, name: str, may_shift: bool, join: bool) -> Table | None:
     """A pandas or polars frame of plain numbers. Each can say so at once; a schema costs more than a small fit."""
     if nw.dependencies.is_polars_dataframe(frame):
-        if {kind.__name__ for kind in set(map(type, frame.dtypes))} in ({"Float64"}, {"Float32"}):
+        kinds = {kind.__name__ for kind in set(map(type, frame.dtypes))}
+        if not join and len(frame) >= _LONG and kinds and kinds <= {"Float64", "Float32", "Int64", "Int32"}:
+            return Table(
+                _loose(frame.get_columns(), FLOAT32 if kinds == {"Float32"} else FLOAT64), frame.columns
+            )
+        if kinds in ({"Float64"}, {"Float32"}):
             return Table(to_floats(frame.to_numpy(), name)[0], frame.columns)
     elif nw.dependencies.is_pandas_dataframe(frame) and frame.columns.is_unique:
         dtypes = set(frame.dtypes.tolist())
         if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+            labels = frame.columns.tolist(), frame.index
+            if (
+                not join and len(frame) >= 6 * _LONG and len(dtypes) > 1
+            ):  # one type is mostly one block already
+                return Table(_loose((column for _, column in frame.items()), FLOAT64), *labels)
             values = frame.to_numpy(FLOAT32 if dtypes == {FLOAT32} else FLOAT64)
             integers = may_shift and values.size and any(dtype.kind in "iu" for dtype in dtypes)
             if (
                 not integers or np.abs(values[0]).max() < EXACT_INTEGERS / 2
             ):  # else a column may need an origin
-                return Table(to_floats(values, name)[0], frame.columns.tolist(), frame.index)
+                return Table(to_floats(values, name)[0], *labels)
     return None
 
 

@@ -96,7 +96,7 @@ def read_weights(
 
 def read_problem(
     X: Any, y: Any, sample_weight: Any = None, may_shift: bool = False, y_name: str = "y", partial: bool = False,
-    missing: bool = False,
+    missing: bool = False, tidy: bool = True,
 ) -> Problem:  # fmt: skip
     """`may_shift` allows an origin, which a model with an intercept absorbs. A `partial` problem is one
     chunk of many, and may have no weight at all. `missing` lets NaN through in the weights.
@@ -110,7 +110,7 @@ def read_problem(
         and X.size
     ):
         return Problem(X, y[:, None])
-    table = read_matrix(X, "X", may_shift)
+    table = read_matrix(X, "X", may_shift, tidy)
     Y = read_rows(y, y_name, table)
     flat = Y.ndim == 1
     if not flat and (Y.ndim != 2 or Y.shape[1] == 0):

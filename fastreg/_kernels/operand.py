@@ -76,6 +76,16 @@ class View:
             operand = Operand(array.ctypes.data, array.itemsize, rows, cols)
         self.operand = operand
 
+    @classmethod
+    def of_columns(cls, columns: list[NDArray[Any]]) -> View:
+        """Contiguous vectors of one type and length, picked by their addresses. The caller keeps them alive."""
+        _, itemsize, rows, _ = cls(columns[0][:, None]).operand
+        addresses = np.array([column.ctypes.data for column in columns], np.int64)
+        return cls(
+            columns[0],
+            Operand(0, itemsize, rows, Axis(len(columns), 1, addresses, NO_VALUES, NO_VALUES, 0.0)),
+        )
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.operand.rows.size, self.operand.cols.size

@@ -47,14 +47,15 @@ def _fitted_tasks(
         sums[task] = total
 
 
-def fitted_values(X: NDArray[Any], coef: NDArray[Any], intercept: float) -> tuple[NDArray[np.float64], float]:
+def fitted_values(x: View, coef: NDArray[Any], intercept: float) -> tuple[NDArray[np.float64], float]:
     """Also returns their sum, which is finite if they all are."""
-    (n, p), work = X.shape, PASS_WORK * (X.size + len(X) + 0.0)
-    if p > n > 1 and X.flags.f_contiguous:  # blocks of rows would cut every column short
-        fitted = times(View(X).with_columns(shift=np.zeros(p)), coef) + intercept
+    (n, p), by_column = x.shape, x.operand.rows.step == x.operand.itemsize
+    x, work = x.with_columns(shift=np.zeros(p)), PASS_WORK * n * (p + 1.0)
+    if p > n > 1 and by_column:  # blocks of rows would cut every column short
+        fitted = times(x, coef) + intercept
         return fitted, fitted.sum()
-    height = LANES * max(1, min(_BLOCK, n // (2 if X.flags.f_contiguous and n < 8 * _BLOCK else 8)) // LANES)
-    x, out, sums = View(X).with_columns(shift=np.zeros(p)), np.empty(n + LANES), np.empty(-(-n // height))
+    height = LANES * max(1, min(_BLOCK, n // (2 if by_column and n < 8 * _BLOCK else 8)) // LANES)
+    out, sums = np.empty(n + LANES), np.empty(-(-n // height))
     _fitted_tasks(
         len(sums), thread_count(work), work, x.operand, canonical(coef), intercept, height, out, sums
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.arrays import Array, Table, is_sparse, refuse_non_finite
+from .._data.arrays import Array, LooseColumns, Table, is_sparse, refuse_non_finite
 from .._data.chunks import Chunks
 from .._data.problem import Problem
 from .choose import is_small
@@ -22,14 +22,18 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
     X = table.values
     if type(coef) is not np.ndarray:
         coef = coef.toarray().ravel() if is_sparse(coef) else np.asarray(coef)
-    dense = type(X) is np.ndarray
+    if type(X) is LooseColumns and (coef.ndim > 1 or is_small(X.shape[0], X.shape[1] // 8)):
+        X = X.joined()
+    dense, loose = type(X) is np.ndarray, type(X) is LooseColumns
     witness: Any  # finite if X is
     with np.errstate(invalid="ignore", over="ignore"):
-        if dense and coef.ndim == 1 and not is_small(X.shape[0], X.shape[1] // 8):
+        if loose or (dense and coef.ndim == 1 and not is_small(X.shape[0], X.shape[1] // 8)):
+            from .._kernels.operand import View
             from .._kernels.predict import fitted_values
 
-            fitted, witness = fitted_values(X, coef, float(np.ravel(intercept)[0]))
-            fitted = fitted.astype(np.result_type(X, coef), copy=False)
+            view = View.of_columns(X.arrays) if loose else View(X)
+            fitted, witness = fitted_values(view, coef, float(np.ravel(intercept)[0]))
+            fitted = fitted.astype(np.result_type(view.array, coef), copy=False)
         elif dense and coef.ndim == 2 and X.shape[1] <= 200 and len(X) * len(coef) > 2**17:
             fitted, witness = _many_targets(X, coef, intercept)
         elif not dense and coef.ndim == 1 and X.dtype == float and X.nnz > 2**17:
@@ -54,7 +58,7 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
                 else fitted[:, 0]
             )
         if not math.isfinite(np.add.reduce(witness, None)):
-            refuse_non_finite(X, "X", table.columns)
+            refuse_non_finite(X.joined() if loose else X, "X", table.columns)
     return fitted
 
 

@@ -124,7 +124,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         self._check_fitted()
         if is_chunked(X):
             return chunked_r_squared(Chunks(X, y, sample_weight), self._chunk_predictor(X))
-        problem = read_problem(X, y, sample_weight)
+        problem = read_problem(X, y, sample_weight, tidy=False)
         fitted = self._predict(Table(problem.X, problem.columns)).reshape(len(problem.Y), -1)
         if fitted.shape != problem.Y.shape:
             raise ValueError(f"y has {problem.Y.shape[1]} targets, but the model has {fitted.shape[1]}.")
