@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from fastreg import ElasticNetCV, Lasso, LassoCV, Ridge, RidgeCV, lasso_path
 
-from helpers import close, column_scale, regression, sparse_regression, svd_ridge
+from helpers import close, column_scale, exact_least_squares, regression, sparse_regression, svd_ridge
 
 SPLITTERS = [
     KFold(3), KFold(4, shuffle=True, random_state=0), GroupKFold(3), TimeSeriesSplit(3),
@@ -196,3 +196,32 @@ def test_leave_one_out_on_many_columns_is_a_loop_over_rows(n, p, twist, smallest
         close(model.coef_, svd_ridge(X, Y, model.alpha_, weights, intercept, scale)[0], 1e-7)
         if keep:
             close(model.cv_results_, want, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "twist", "alpha"),
+    [
+        (60, 5, "far row", 1.0),
+        (60, 5, "heavy row", 1.0),
+        (7, 6, "offset", 1e-6),
+        (6, 8, "heavy offset", 1.0),
+        (40, 5, "level", 1e-6),
+    ],
+)
+def test_left_out_errors_against_fractions(n, p, twist, alpha):
+    X, y = regression(n, p, noise=1e-4 if twist == "level" else 1.0)
+    weights, intercept = np.ones(n), twist != "level"
+    X[0] *= 1e6 if twist == "far row" else 1
+    X += 1e8 * ("offset" in twist)
+    weights[0] = 1e7 if "heavy" in twist else 1
+    if twist == "level":
+        X[:, 0] = 1e5
+        X[:, 1], y = X[:, 2] + 1e-5 * X[:, 1], X[:, 2:] @ np.arange(3.0) + 1e5 + 1e-4 * np.sin(y)
+    model = RidgeCV([alpha], fit_intercept=intercept, store_cv_results=True).fit(X, y, weights)
+    for row in 0, 1:
+        others = np.arange(n) != row
+        # With an intercept, measuring from the row changes nothing, and spares the oracle a cancellation.
+        Z = X - X[row] * intercept
+        coef, level = exact_least_squares(Z[others], y[others], intercept, weights[others], alpha)
+        want = weights[row] * (y[row] - Z[row] @ coef - level) ** 2
+        assert model.cv_results_[row, 0] == pytest.approx(want, rel=1e-5)

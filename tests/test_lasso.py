@@ -309,6 +309,14 @@ def test_a_wide_lasso_whose_rough_solutions_outnumber_the_rows(n, p, depth):
     assert model.n_iter_ < 2000
 
 
+@pytest.mark.parametrize(("shared_part", "bounds"), [(20.0, (-np.inf, np.inf)), (0.0, (1e-4, np.inf))])
+def test_a_tiny_alpha_on_thousands_of_columns_that_sweeps_leave_active(shared_part, bounds):
+    X, y = regression(20, 4000, rho=0.99)
+    X += shared_part * np.random.default_rng(0).standard_normal((20, 1))
+    model = Lasso(1e-5 * largest_alpha(X, y), bounds=bounds).fit(X, y)
+    assert kkt_violation(X, y, model.coef_, model.intercept_, model.alpha, bounds=bounds) < 1e-3
+
+
 @pytest.mark.parametrize("rho", [0.3, 0.995])
 @pytest.mark.parametrize("depth", [1.5, 0.2, 0.01])
 @pytest.mark.parametrize("l1_ratio", [1.0, 0.3])

@@ -75,9 +75,10 @@ class Design(ABC):
     def centred_rows(self, rows: slice) -> Array:
         return self.dense_rows(rows) - self.centre
 
-    def centred_rows_times(self, rows: slice, B: Array) -> Array:
-        """For a block of `map_rows`; transposed, since numpy is slow along a short last axis."""
+    def centred_rows_times(self, rows: slice, B: Array, error: Array) -> Array:
+        """(X[rows] - centre - error) @ B; transposed, since numpy is slow along a short last axis."""
         centred = np.subtract(self.X[rows].T, self.centre[:, None], order="C" if self.p < 16 else "K")
+        centred -= error[:, None]
         return B.T @ centred
 
     def row_blocks(self, entries: int, at_least: int = 1) -> Iterator[tuple[slice, Array]]:

@@ -30,6 +30,11 @@ class RowSpace:
             self.kernel *= unit * self.roots
             self.kernel *= unit * self.roots.T
         self.ones = self.roots * (design.intercept / np.sqrt(moments.weight))
+        if design.weights is not None:  # a heavy row lies so near the mean that the mean's rounding counts
+            pull = np.einsum("ij,j->i", self.kernel, self.ones[:, 0])[:, None]
+            pull -= (pull * self.ones).sum() / 2 * self.ones
+            self.kernel -= pull * self.ones.T
+            self.kernel -= self.ones * pull.T
         # Centring leaves one null direction, which no target has a share in. Adding lift lift' puts it out of the way.
         self.lift = self.ones[:, 0] * np.sqrt(max(0.0, np.trace(self.kernel)) / len(self.kernel))
 

@@ -43,6 +43,11 @@ class Moments(NamedTuple):
         assert self.xx is not None
         return self.xx
 
+    def centred_targets(self, Y: Array) -> Array:
+        centred = Y - self.y_mean
+        centred -= self.mean_error[len(self.xy) :]
+        return centred
+
     def intercepts(self, coef: Array) -> Array:
         """For coefficients of shape (p, targets), or (p, alphas) with one target."""
         p = len(coef)

@@ -1,9 +1,9 @@
-"""Ridge at many alphas from one decomposition: exact leave-one-out errors, and k-fold ones."""
+"""Ridge at many alphas from one decomposition, and its k-fold scores."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -17,11 +17,7 @@ from .dual import RowSpace
 from .factor import centred_root, cholesky, reveal_rank
 from .least_squares import Options, solve
 from .moments import EPS, Moments
-from .resources import require_memory
 from .summary import Summary
-
-if TYPE_CHECKING:
-    from .tridiagonal import Tridiagonal
 
 _EIGEN_LIMIT = 1e7  # the condition number up to which eigenvalues of a Gram matrix will do
 
@@ -87,7 +83,7 @@ def _graded_svd(root: Array) -> tuple[Array, Array]:
     return (values * (work[0] / work[1])) ** 2, right
 
 
-def _prepare(
+def prepare(
     design: Design, Y: Array, standardize: str | None
 ) -> tuple[Moments, Array | None, RowSpace | None]:
     tall = design.p <= design.largest_rank
@@ -95,7 +91,17 @@ def _prepare(
     return moments, scale, None if tall else RowSpace(design, moments, scale)
 
 
-def _decompose(
+def _refined(spectrum: Spectrum, design: Design, Y: Array, moments: Moments, steps: int) -> Spectrum:
+    """U'Y came from X'Y, whose rounding the small singular values magnify. The residuals show what was lost."""
+    to_left, rotated, error = spectrum.to_left, spectrum.rotated, moments.mean_error
+    assert to_left is not None
+    for _ in range(steps):
+        slopes, total = design.gradient(Y, to_left @ rotated, moments.y_mean)
+        rotated = rotated + to_left.T @ (slopes - error[: design.p, None] * total)
+    return spectrum._replace(rotated=rotated)
+
+
+def decompose(
     design: Design,
     Y: Array,
     moments: Moments,
@@ -105,7 +111,7 @@ def _decompose(
 ) -> Spectrum:
     with design.quiet_blas(4 * min(design.n, design.p) ** 3):
         if space is None and (spectrum := from_gram(moments, scale)) is not None:
-            return spectrum
+            return _refined(spectrum, design, Y, moments, int(spectrum.condition(0) > 1e5))
         if space is not None:
             values, left = linalg.eigh(space.kernel, driver="evd", check_finite=False)
             kept = values > 8 * EPS * np.sqrt(len(values)) * values[-1]
@@ -118,65 +124,8 @@ def _decompose(
             ):
                 left = left[:, kept]
                 return Spectrum(values[kept], left.T @ space.centred(Y - moments.y_mean), None, space, left)
-        return from_root(centred_root(design, Y, moments)[0], moments, scale, design.largest_rank)
-
-
-def leave_one_out(
-    design: Design, Y: Array, standardize: str | None, alphas: Array, keep: bool
-) -> tuple[Moments, Spectrum | Tridiagonal, Array]:
-    """The last is the mean of the weighted squared left-out residuals, (alphas, targets); if `keep`, the
-    residuals themselves, (n, alphas, targets).
-    """
-    require_memory(keep * 2 * Y.size * len(alphas), "Keeping every left-out residual")
-    moments, scale, space = _prepare(design, Y, standardize)
-    if choose.tridiagonal_pays(design, len(alphas)):
-        from .tridiagonal import left_out, tridiagonal_form
-
-        with design.quiet_blas(4 * min(design.n, design.p) ** 3), np.errstate(all="ignore"):
-            form = tridiagonal_form(Y, moments, scale, space)
-            if (errors := left_out(design, Y, moments, form, alphas, keep)) is not None:
-                return moments, form, errors
-    spectrum = _decompose(design, Y, moments, scale, space, alphas.min())
-    return moments, spectrum, _left_out(design, Y, moments, spectrum, alphas, keep)
-
-
-def _left_out(
-    design: Design, Y: Array, moments: Moments, spectrum: Spectrum, alphas: Array, keep: bool
-) -> Array:
-    """Residual and 1 - leverage are each that of least squares plus what the penalty adds, so neither
-    is a difference of near-equal numbers at a tiny alpha.
-    """
-    released, rank = alphas[:, None] / (spectrum.values + alphas[:, None]), len(spectrum.values)
-    released_y = (released[:, None] * spectrum.rotated.T).reshape(len(alphas) * Y.shape[1], rank)
-    rounding = min(1e-9, 100 * EPS * np.sqrt(rank + 1) * spectrum.condition(0))
-
-    @np.errstate(invalid="ignore", divide="ignore")
-    def block(rows: slice) -> Array:
-        if spectrum.space is None or spectrum.left is None:
-            assert spectrum.to_left is not None
-            left = design.centred_rows_times(rows, spectrum.to_left)
-        else:
-            left = np.zeros((rank, design.n))
-            left[:, spectrum.space.rows] = (spectrum.left / spectrum.space.roots).T
-        w, residual = design.all_weights[rows], (Y[rows] - moments.y_mean).T - spectrum.rotated.T @ left
-        residuals = (released_y @ left).reshape(len(alphas), Y.shape[1], -1)
-        left *= left
-        if design.weights is not None:
-            left *= w
-        free = 1 - design.intercept / moments.weight * w - left.sum(axis=0)
-        loose = free > rounding  # else least squares fits the row exactly
-        residuals += residual * loose
-        shares = released @ left
-        shares += free * loose
-        residuals /= shares[:, None]
-        return residuals if keep else np.square(residuals, out=residuals) @ w
-
-    if spectrum.space:
-        with design.quiet_blas():
-            parts = [block(slice(None))]
-    else:
-        parts = design.map_rows(block, design.p + len(alphas) * Y.shape[1])
-    return np.concatenate(parts, axis=2).transpose(2, 0, 1) if keep else sum(parts[1:], parts[0]) / design.n
+        spectrum = from_root(centred_root(design, Y, moments)[0], moments, scale, design.largest_rank)
+        return _refined(spectrum, design, Y, moments, 2)
 
 
 def fold_models(
@@ -187,8 +136,8 @@ def fold_models(
     if not choose.square_fits(design, min(design.n, design.p) // 2):
         fits = [solve(trained, Y, alpha, Options(design.intercept, standardize)) for alpha in alphas.tolist()]
         return np.stack([fit.coef for fit in fits], axis=1), np.array([fit.intercept for fit in fits])
-    moments, scale, space = _prepare(trained, Y, standardize)
-    coefs = _decompose(trained, Y, moments, scale, space, alphas.min()).coefficients(alphas)
+    moments, scale, space = prepare(trained, Y, standardize)
+    coefs = decompose(trained, Y, moments, scale, space, alphas.min()).coefficients(alphas)
     return coefs, moments.y_mean - np.einsum("j,jak->ak", moments.x_mean, coefs)
 
 

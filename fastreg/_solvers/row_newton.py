@@ -1,4 +1,4 @@
-"""The elastic net with more active columns than rows: Newton's method on the dual, with one unknown per row.
+"""More active columns than rows: Newton's method on the dual problem, with one unknown per row.
 
 Sweeps crawl on such columns when they are correlated, and their Gram matrix is too large for exact solves.
 """
@@ -13,18 +13,36 @@ from .._kernels.lasso_table import CURVATURE, HIGH, L1, L2, LOW
 from .subproblem import feasible
 
 _MOST_STEPS = 100
+# Shares of the curvature. The smallest travel far along a dependency, and the last mend their rounding.
+_HOLDS = 10.0 ** -np.array([2, 3, 4, 5, 6, 8, 10, 10, 9, 9, 9, 11, 12, 12, 11, 10, 9, 9])
 
 
 def newton_on_rows(columns: Array, y: Array, table: Array, alpha: float, start: Array) -> Array:
-    """`columns` has a row for each column of `table`. Sweeps from the result must confirm it."""
-    # A faint pull toward the start stands in for a missing ridge term.
-    hold = np.where(alpha * table[L2] > 1e-9 * table[CURVATURE], 0, 1e-9 * table[CURVATURE] + 1e-300)
+    """`columns` has a row for each column of `table`. Sweeps from the result must confirm it.
+
+    Where the ridge term is faint or missing, a pull toward the last point stands in for it, and fades.
+    """
+    ridge, residual = alpha * table[L2], y - start @ columns
+    faint = ridge <= 1e-4 * table[CURVATURE]
+    for share in _HOLDS:
+        hold = faint * np.maximum(share * table[CURVATURE] - ridge, 0) + 1e-300
+        coef, residual = _held_solution(columns, y, table, alpha, hold, start, residual)
+        # The pull is all that the optimality conditions are off by.
+        if (hold * np.abs(coef - start) <= 1e-8 * (alpha * table[L1] + ridge * np.abs(coef)) + 1e-290).all():
+            break
+        start = coef
+    return coef
+
+
+def _held_solution(
+    columns: Array, y: Array, table: Array, alpha: float, hold: Array, start: Array, residual: Array
+) -> tuple[Array, Array]:
     ridge, threshold = alpha * table[L2] + hold, alpha * table[L1]
 
     def coefficients(pulls: Array) -> Array:
         return feasible((pulls - np.clip(pulls, -threshold, threshold)) / ridge, table)
 
-    residual, previous, reach = y - start @ columns, None, 0.0
+    previous, reach = None, 0.0
     for _ in range(_MOST_STEPS):
         pulls = columns @ residual + hold * start
         coef = coefficients(pulls)
@@ -44,4 +62,4 @@ def newton_on_rows(columns: Array, y: Array, table: Array, alpha: float, start: 
                 rises = rise - middle * bend - change @ coefficients(pulls + middle * change) > 0
                 low, reach = (middle, reach) if rises else (low, middle)
         residual, previous = residual + reach * step, pattern
-    return coef
+    return coef, residual

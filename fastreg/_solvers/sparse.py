@@ -100,9 +100,9 @@ class SparseDesign(Design):
     def dense_rows(self, rows: slice) -> Array:
         return self.original_rows[rows].astype(float).toarray()
 
-    def centred_rows_times(self, rows: slice, B: Array) -> Array:
+    def centred_rows_times(self, rows: slice, B: Array, error: Array) -> Array:
         product = self._in_format("csr")[rows] @ B
-        return np.subtract(product.T, (self.stored_centre @ B)[:, None], order="C")
+        return np.subtract(product.T, ((self.stored_centre + error) @ B)[:, None], order="C")
 
     @cached_property
     def original_rows(self) -> Any:

@@ -35,7 +35,7 @@ from .._kernels.launch import PARALLEL_WORK, thread_count
 from .._kernels.operand import aligned, canonical
 from .moments import Moments
 
-_LARGEST_FACTOR = 2048  # one exact solve must stay short enough for Ctrl-C
+LARGEST_FACTOR = 2048  # one exact solve must stay short enough for Ctrl-C
 _FEW_COLUMNS = 64  # exact solves alone handle these
 _LONGEST_TRACKED = 2**13
 COLUMN_FACTS = TARGET + 1
@@ -97,7 +97,7 @@ class Subproblem:
         width = table.shape[1]
         on_gram = type(store) is np.ndarray
         self.states = np.empty((TABLE_ROWS - COEF, width)) if on_gram else self._residuals()[0, :, :, 0]
-        room = min(width, _LARGEST_FACTOR) if on_gram else 0
+        room = min(width, LARGEST_FACTOR) if on_gram else 0
         side = room + FACTOR_MARGIN
         self.factor, self.members = np.empty((side, side | 1)), np.empty(room, np.int64)
 

@@ -86,9 +86,9 @@ def left_out(
         return (solved @ vectors).reshape(len(alphas), Y.shape[1], -1), forms
 
     def on_columns(rows: slice) -> tuple[Array, float]:
-        fitted, forms = products(design.centred_rows_times(rows, form.basis))
+        fitted, forms = products(design.centred_rows_times(rows, form.basis, moments.mean_error[: design.p]))
         free = 1 - weights[rows] * (forms + design.intercept / moments.weight)
-        residuals = ((Y[rows] - moments.y_mean).T - fitted) / free[:, None]
+        residuals = (moments.centred_targets(Y[rows]).T - fitted) / free[:, None]
         return residuals if keep else (residuals * residuals) @ weights[rows], free.min()
 
     if space is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.arrays import Array
 from .._kernels.lasso import CONVERGED, GAP, SWEEPS
-from .._kernels.lasso_table import COEF, CURVATURE, L1, L2, TABLE_ROWS, TARGET
+from .._kernels.lasso_table import COEF, CURVATURE, L2, TABLE_ROWS, TARGET
 from .._kernels.sketch import Sketch
 from .columns import DenseCopies, SparsePicks
 from .design import Design
@@ -16,7 +16,7 @@ from .direct import relative_size
 from .resources import require_memory
 from .row_newton import newton_on_rows
 from .screen import Screen
-from .subproblem import Path, Stopping, Subproblem
+from .subproblem import LARGEST_FACTOR, Path, Stopping, Subproblem
 
 _LARGEST_SPARSE_GRAM = 3000
 _CHEAP_SPARSE_GRAM = 5000  # entries, up to which exact solves come almost free
@@ -72,7 +72,7 @@ class WorkingSet:
             if not self.path and size**2 <= 16 * entries <= 16 * _CHEAP_SPARSE_GRAM:
                 return _USUAL_SWEEPS - 1
             return 50 + size**3 / 100 / alphas / entries if size <= _LARGEST_SPARSE_GRAM else np.inf
-        if size > max(1500, 4 * n) and self.support > n:
+        if (size > max(1500, 4 * n) or self.support > 0.9 * LARGEST_FACTOR) and self.support > n:
             return np.inf
         per_sweep = 11 * min(5, 1 + n / 5000)  # rows of the matrix; more where the sweeps leave the caches
         return 0 if self.path else (size - known**2 / max(size, 1)) / per_sweep
@@ -103,12 +103,8 @@ class WorkingSet:
 
     def solve(self, alphas: Array, stopping: Stopping) -> Path:
         cost = 0 if self.on_gram else self._gram_cost(alphas=len(alphas))
-        too_many = cost == np.inf and not self.design.sparse
-        by_rows = too_many and alphas[-1] * self.inner.table[L2].max() > 0
-        if by_rows:
-            cost = 0 if self.sweeps_crawl else 50 + self.design.n
-        elif too_many:
-            cost = 50
+        if by_rows := cost == np.inf and not self.design.sparse:
+            cost = 0 if self.sweeps_crawl else 50 + self.design.n * bool(self.inner.table[L2].any())
         patience = self.gram_patience if self.on_gram else max(_USUAL_SWEEPS, cost) + _USUAL_SWEEPS
         path = self.inner.solve(alphas, stopping._replace(max_sweeps=int(min(patience, stopping.max_sweeps))))
         if self.on_gram or patience >= stopping.max_sweeps or path.report[:, CONVERGED].all():
@@ -118,10 +114,8 @@ class WorkingSet:
         if by_rows:
             exact = self._solve_on_rows(alphas, rest, path.coefs)
         else:
-            # A Lasso needs no more columns than rows. Any that are dropped too soon will be called back.
-            kept = np.flatnonzero(path.coefs.any(axis=0) | (self.inner.table[L1] == 0) | (not too_many))
-            self.update(kept, self.columns[:0], stopping)
-            self.inner.start_from(path.coefs[0, kept])
+            self.update(np.arange(len(self.columns)), self.columns[:0], stopping)
+            self.inner.start_from(path.coefs[0])
             exact = self.solve(alphas, rest)
         exact.report[:, SWEEPS] += path.report[:, SWEEPS]
         return exact

@@ -21,8 +21,9 @@ from .._solvers.cross_validation import Split
 from .._solvers.design import Design
 from .._solvers.direct import PLAIN_LIMIT
 from .._solvers.least_squares import Options, solve_each
+from .._solvers.leave_one_out import leave_one_out
 from .._solvers.linear_fit import LinearFit
-from .._solvers.ridge_cv import fold_models, fold_scores, leave_one_out, summary_scores
+from .._solvers.ridge_cv import fold_models, fold_scores, summary_scores
 from .._solvers.summary import solve_summary
 from .base import LinearModel
 from .least_squares import Ridge
