@@ -56,6 +56,9 @@ def refine(
     """Newton steps on the true gradient, in place."""
     coef, intercept, mean = fit.coef, fit.intercept, moments.x_mean
     doubled = design.X.size * Y.shape[1] <= _CHEAP_ENTRIES or factor.condition > PLAIN_LIMIT
+    if design.n >= 2000 and factor.condition <= UNREFINED_LIMIT and factor.spread is None:
+        # The rounding of so many residuals averages out; that of a column far from 0 does not.
+        doubled &= bool((mean * mean * moments.weight > 100 * moments.x_squares).any())
     norms, mean_error = np.sqrt(moments.x_squares)[:, None], moments.mean_error[: design.p, None]
     anchor: list[Array] = []  # a point with its doubled gradient
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.arrays import Array
 from .._kernels.lasso import CONVERGED, GAP, SWEEPS
-from .._kernels.lasso_table import COEF, CURVATURE, L2, TABLE_ROWS, TARGET
+from .._kernels.lasso_table import COEF, CURVATURE, L1, L2, TABLE_ROWS, TARGET
 from .._kernels.sketch import Sketch
 from .columns import DenseCopies, SparsePicks
 from .design import Design
@@ -18,6 +18,7 @@ from .row_newton import newton_on_rows
 from .screen import Screen
 from .subproblem import LARGEST_FACTOR, Path, Stopping, Subproblem
 
+_ALWAYS_GRAM = 1500  # dense columns whose Gram matrix is never too large
 _LARGEST_SPARSE_GRAM = 3000
 _CHEAP_SPARSE_GRAM = 5000  # entries, up to which exact solves come almost free
 _USUAL_SWEEPS = 16  # that a precise solve takes on columns that are far from dependent
@@ -72,7 +73,7 @@ class WorkingSet:
             if not self.path and size**2 <= 16 * entries <= 16 * _CHEAP_SPARSE_GRAM:
                 return _USUAL_SWEEPS - 1
             return 50 + size**3 / 100 / alphas / entries if size <= _LARGEST_SPARSE_GRAM else np.inf
-        if (size > max(1500, 4 * n) or self.support > 0.9 * LARGEST_FACTOR) and self.support > n:
+        if (size > max(_ALWAYS_GRAM, 4 * n) or self.support > 0.9 * LARGEST_FACTOR) and self.support > n:
             return np.inf
         per_sweep = 11 * min(5, 1 + n / 5000)  # rows of the matrix; more where the sweeps leave the caches
         return 0 if self.path else (size - known**2 / max(size, 1)) / per_sweep
@@ -111,11 +112,17 @@ class WorkingSet:
             return path
         # Sweeps on correlated columns crawl. Exact solves do not, but they need a square matrix.
         self.sweeps_crawl, rest = True, stopping._replace(max_sweeps=stopping.max_sweeps - int(patience))
+        kept, table = np.arange(len(self.columns)), self.inner.table
+        if (
+            by_rows and not table[L2].any()
+        ):  # a Lasso will shed columns, and any dropped too soon are called back
+            kept = np.flatnonzero(path.coefs.any(axis=0) | (table[L1] == 0))
+            by_rows = len(kept) > _ALWAYS_GRAM
         if by_rows:
             exact = self._solve_on_rows(alphas, rest, path.coefs)
         else:
-            self.update(np.arange(len(self.columns)), self.columns[:0], stopping)
-            self.inner.start_from(path.coefs[0])
+            self.update(kept, self.columns[:0], stopping)
+            self.inner.start_from(path.coefs[0, kept])
             exact = self.solve(alphas, rest)
         exact.report[:, SWEEPS] += path.report[:, SWEEPS]
         return exact
