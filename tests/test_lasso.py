@@ -351,3 +351,12 @@ def test_a_coarse_path_on_correlated_columns_takes_few_passes(monkeypatch):
     )
     lasso_path(X, y, alphas=20, eps=0.05, fit_intercept=True)
     assert 0 < len(passes) < 15
+
+
+@pytest.mark.parametrize(("period", "solver"), [(1, "working_set"), (2, "gram")])
+def test_a_large_alpha_on_tall_data_whose_sample_may_have_no_weight(period, solver):
+    X, y = regression(8000, 260)
+    weights = 1.0 * (np.arange(len(y)) % period == period - 1)
+    model = Lasso(0.5 * largest_alpha(X, y)).fit(X, y, sample_weight=weights)
+    assert kkt_violation(X, y, model.coef_, model.intercept_, model.alpha, weights=weights) < 1e-3
+    assert model.solver_ == solver

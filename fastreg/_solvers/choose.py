@@ -125,7 +125,7 @@ def tridiagonal_pays(design: Design, alphas: int) -> bool:
 def plain_sweeps_pay(design: Design) -> bool:
     """For one alpha, before any other route. Up to 256 columns, `partial_fit` can go on from a Gram matrix."""
     n, p = design.n, design.p
-    return not design.sparse and p > 256 and n <= 2.5 * p and n * p <= 7e5
+    return not design.sparse and 256 < p <= 4000 and n <= 2.5 * p and n * p <= 7e5
 
 
 @np.errstate(all="ignore")
@@ -134,8 +134,10 @@ def few_columns_move(design: Design, Y: Array, threshold: float | None) -> bool:
     if threshold is None or design.sparse or Y.shape[1] > 1 or design.n < 8000 or not 256 < design.p <= 400:
         return False
     rows = slice(None, None, max(16, design.n // 1000))
-    sample = design.subset(rows).raw_moments(Y[rows], False, False)
-    return np.count_nonzero(np.abs(sample.xy) < threshold * sample.weight) > 0.85 * design.p
+    if not (sample := design.subset(rows)).weight:
+        return False
+    slopes = sample.raw_moments(Y[rows], False, False).xy
+    return np.count_nonzero(np.abs(slopes) < threshold * sample.weight) > 0.85 * design.p
 
 
 def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -> str:

@@ -206,9 +206,8 @@ class NumpyDesign(Design):
         return blas_threads_for(flops, self.n * self.p * min(self.n, self.p) > 2e5)
 
     def raw_moments(self, Y: Array, full: bool, single: bool) -> Moments:
-        with blas_threads_for(
-            0, self.n > 8000 or self.n * self.p * (self.p if full else 1) > 2e5 or Y.shape[1] > 8
-        ):
+        may_thread = self.n > 8000 or self.X.size * (self.p if full else 1) > 2e5 or Y.shape[1] > 8
+        with blas_threads_for(0, may_thread):
             return self._moments(Y, full)
 
     def _moments(self, Y: Array, full: bool) -> Moments:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._data.arrays import Array
+from .._data.arrays import Array, refuse_non_finite
 from .design import Design
 from .direct import SINGLE_LIMIT, UNREFINED_LIMIT, iterate_to_accuracy, relative_size
 from .factor import cholesky
@@ -49,11 +49,19 @@ class RowSpace:
         return self.design.transposed_times(spread) * self.metric
 
 
+def _levels(design: Design, Y: Array) -> Array:
+    """The model's means of the targets, without their products with X, which would cost a pass."""
+    refuse_non_finite(Y, "y")
+    first = Y[design.all_weights.argmax()]
+    return (first + design.weigh(Y - first).sum(axis=0) / design.weight) * design.intercept
+
+
 def solve_dual(
     design: Design, Y: Array, alpha: float, standardize: str | None, single: bool
 ) -> LinearFit | None:
     """None if the rows are too close to dependent for this route."""
-    moments, scale = design.summarise(Y, standardize, full=False, penalised=alpha > 0)
+    moments, scale = design.summarise(Y[:, :1], standardize, full=False, penalised=alpha > 0)
+    level = moments.y_mean if Y.shape[1] == 1 else _levels(design, Y)
     space = RowSpace(design, moments, scale, single)
     kernel = space.kernel
     with design.quiet_blas(len(kernel) ** 3 / 3):
@@ -62,7 +70,7 @@ def solve_dual(
             return solve_dual(design, Y, alpha, standardize, single=False)
         if factor is None:
             return None
-        targets = Y - moments.y_mean
+        targets = Y - level
         dual = factor.solve(space.centred(targets))
         coef, norms = space.coefficients(dual), np.sqrt(moments.x_squares)[:, None]
 
@@ -78,6 +86,6 @@ def solve_dual(
             correct, contraction, 1e-12
         ):
             return None
-        intercept = moments.intercepts(coef)
+        intercept = level - np.einsum("j,jk->k", moments.x_mean, coef)
     gram = kernel if scale is None else None
     return LinearFit(coef, intercept, "dual" if design.compiled else "numpy", design.largest_rank, gram)

@@ -43,15 +43,22 @@ class Factor(NamedTuple):
     basic: Array | None = None
     spread: Array | None = None
 
+    def _solve_basic(self, rhs: Array) -> Array:
+        scaled = rhs * self.scale
+        if len(rhs) < 100 or rhs.shape[1] != 1:
+            return lapack.dpotrs(self.root, scaled)[0] * self.scale
+        # LAPACK would repack the triangle for a single vector too.
+        return blas.dtrsv(self.root, blas.dtrsv(self.root, scaled[:, 0], trans=1))[:, None] * self.scale
+
     def solve(self, moment: Array, pull: Array | None = None) -> Array:
         """The coefficients for the right-hand side `moment - pull`, where `pull` comes from the penalty."""
         if self.basic is None:
             rhs = moment if pull is None else moment - pull
-            return lapack.dpotrs(self.root, rhs * self.scale)[0] * self.scale
+            return self._solve_basic(rhs)
         rhs = moment[self.basic]
         if pull is not None:
             rhs = rhs - (pull[self.basic] if self.spread is None else self.spread.T @ pull)
-        solved = lapack.dpotrs(self.root, rhs * self.scale)[0] * self.scale if len(rhs) else rhs
+        solved = self._solve_basic(rhs) if len(rhs) else rhs
         if self.spread is not None:
             return self.spread @ solved
         coef = np.zeros_like(moment)
@@ -128,9 +135,8 @@ def pivoted_cholesky(design: Design, moments: Moments) -> tuple[Array, Array] | 
     leftover = np.zeros(null.shape[1])
     step = max(8, 2**22 // design.n)
     for start in range(0, len(leftover), step):
-        directions = np.zeros(
-            (design.p, min(step, len(leftover) - start))
-        )  # picked columns are slower to read
+        # All columns are faster to read than picked ones.
+        directions = np.zeros((design.p, min(step, len(leftover) - start)))
         directions[columns] = null[:, start : start + step]
         combined = design.times(directions) - moments.mean_error[: design.p] @ directions
         leftover[start : start + step] = np.einsum("ij,ij->j", design.weigh(combined), combined)

@@ -22,52 +22,59 @@ def predict(table: Table, coef: Any, intercept: Any) -> Array:
     X = table.values
     if type(coef) is not np.ndarray:
         coef = coef.toarray().ravel() if is_sparse(coef) else np.asarray(coef)
-    if type(X) is LooseColumns and (coef.ndim > 1 or is_small(X.shape[0], X.shape[1] // 8)):
+    large_pass = coef.ndim == 1 and not is_small(X.shape[0], X.shape[1] // 8)
+    if type(X) is LooseColumns and not large_pass:
         X = X.joined()
-    dense, loose = type(X) is np.ndarray, type(X) is LooseColumns
-    witness: Any  # finite if X is
+    if type(X) is np.ndarray or type(X) is LooseColumns:
+        many = coef.ndim == 2 and X.shape[1] <= 200 and X.shape[0] * len(coef) > 2**17
+        product = _dense_pass if large_pass else _many_targets if many else _plain_product
+    else:
+        product = _sparse_pass if coef.ndim == 1 and X.dtype == float and X.nnz > 2**17 else _plain_product
     with np.errstate(invalid="ignore", over="ignore"):
-        if loose or (dense and coef.ndim == 1 and not is_small(X.shape[0], X.shape[1] // 8)):
-            from .._kernels.operand import View
-            from .._kernels.predict import fitted_values
-
-            view = View.of_columns(X.arrays) if loose else View(X)
-            fitted, witness = fitted_values(view, coef, float(np.ravel(intercept)[0]))
-            fitted = fitted.astype(np.result_type(view.array, coef), copy=False)
-        elif dense and coef.ndim == 2 and X.shape[1] <= 200 and len(X) * len(coef) > 2**17:
-            fitted, witness = _many_targets(X, coef, intercept)
-        elif not dense and coef.ndim == 1 and X.dtype == float and X.nnz > 2**17:
-            from .._kernels.sparse import combine_all, line_dots, lines_of
-
-            lines = lines_of(X)
-            fitted = witness = (
-                line_dots(lines, coef[:, None])[0]
-                if X.format == "csr"
-                else combine_all(lines, coef, X.shape[0])
-            )
-            fitted += intercept
-        else:
-            fitted = X @ coef.T
-            fitted += intercept
-            # A BLAS may skip a column whose coefficient is 0, and its NaN with it.
-            witness = (
-                X
-                if dense and np.count_nonzero(coef if coef.ndim == 1 else coef[0]) < X.shape[1]
-                else fitted
-                if coef.ndim == 1
-                else fitted[:, 0]
-            )
+        fitted, witness = product(X, coef, intercept)
         if not math.isfinite(np.add.reduce(witness, None)):
-            refuse_non_finite(X.joined() if loose else X, "X", table.columns)
+            refuse_non_finite(X.joined() if type(X) is LooseColumns else X, "X", table.columns)
     return fitted
 
 
-def _many_targets(X: Array, coef: Array, intercept: Any) -> tuple[Array, Any]:
-    """The fitted values, a block at a time while it is in the cache, and sums that are finite if X is."""
+def _shows_nan(coef: Array) -> bool:
+    """Whether the first target's fitted values would. A BLAS may skip a column whose coefficient is 0."""
+    return np.count_nonzero(coef if coef.ndim == 1 else coef[0]) == coef.shape[-1]
+
+
+def _plain_product(X: Any, coef: Array, intercept: Any) -> tuple[Array, Any]:
+    """The fitted values, and numbers whose sum is finite if X is."""
+    fitted = X @ coef.T
+    fitted += intercept
+    if type(X) is np.ndarray and not _shows_nan(coef):
+        return fitted, X
+    return fitted, fitted if coef.ndim == 1 else fitted[:, 0]
+
+
+def _dense_pass(X: Any, coef: Array, intercept: Any) -> tuple[Array, Any]:
+    from .._kernels.operand import View
+    from .._kernels.predict import fitted_values
+
+    view = View.of_columns(X.arrays) if type(X) is LooseColumns else View(X)
+    fitted, total = fitted_values(view, coef, float(np.ravel(intercept)[0]))
+    return fitted.astype(np.result_type(view.array, coef), copy=False), total
+
+
+def _sparse_pass(X: Any, coef: Array, intercept: Any) -> tuple[Array, Any]:
+    from .._kernels.sparse import combine_all, line_dots, lines_of
+
+    lines = lines_of(X)
+    fitted = line_dots(lines, coef[:, None])[0] if X.format == "csr" else combine_all(lines, coef, X.shape[0])
+    fitted += intercept
+    return fitted, fitted
+
+
+def _many_targets(X: Any, coef: Array, intercept: Any) -> tuple[Array, Any]:
+    """A block at a time, while it is in the cache."""
     from .._kernels.launch import map_on_threads
 
     fitted = np.empty((len(X), len(coef)), np.result_type(X, coef))
-    height, witnessed = max(32, 2**16 // (X.shape[1] + len(coef))), np.count_nonzero(coef[0]) == X.shape[1]
+    height, witnessed = max(32, 2**16 // (X.shape[1] + len(coef))), _shows_nan(coef)
     levels = np.broadcast_to(intercept, (height, len(coef))).astype(fitted.dtype, order="C")
     right, share = coef.T.astype(fitted.dtype, order="C"), -(-len(X) // (8 * height)) * height
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -25,11 +25,11 @@ class Tridiagonal(NamedTuple):
     rotated: Array  # Q' times the right-hand sides
     space: RowSpace | None
 
-    def condition(self, alpha: float) -> float:
+    def condition(self, alpha: Any) -> Any:
         """Bounded from above, within a small factor."""
         smallest = lapack.dstebz(self.diagonal, self.beside, 2, 0, 0, 1, 1, 0, "E")[1][0] + alpha
         largest = self.diagonal.max() + 2 * np.abs(self.beside).max() + alpha
-        return float(largest / smallest) if smallest > 0 else np.inf
+        return largest / np.maximum(smallest, 1e-20 * largest)
 
     def factors(self, alpha: float) -> tuple[Array, Array]:
         return lapack.dpttrf(self.diagonal + alpha, self.beside)[:2]
@@ -72,8 +72,8 @@ def left_out(
     design: Design, Y: Array, moments: Moments, form: Tridiagonal, alphas: Array, keep: bool
 ) -> Array | None:
     """As `leave_one_out`; None if rounding would show."""
-    rounding = EPS * form.condition(alphas.min())
-    if not rounding < _ERROR:
+    rounding = EPS * form.condition(alphas)
+    if not rounding.max() < (_ERROR if keep else 1e-3):
         return None
     factors, weights, space = [form.factors(alpha) for alpha in alphas], design.all_weights, form.space
     solved = np.concatenate([lapack.dpttrs(*pair, form.rotated)[0].T for pair in factors])
@@ -85,25 +85,31 @@ def left_out(
         inverse_forms(np.ascontiguousarray(vectors), below, inverse, np.zeros(STRIP), forms)
         return (solved @ vectors).reshape(len(alphas), Y.shape[1], -1), forms
 
-    def on_columns(rows: slice) -> tuple[Array, float]:
+    def on_columns(rows: slice) -> tuple[Array, Array]:
         fitted, forms = products(design.centred_rows_times(rows, form.basis, moments.mean_error[: design.p]))
         free = 1 - weights[rows] * (forms + design.intercept / moments.weight)
         residuals = (moments.centred_targets(Y[rows]).T - fitted) / free[:, None]
-        return residuals if keep else (residuals * residuals) @ weights[rows], free.min()
+        return residuals if keep else (residuals * residuals) @ weights[rows], free.min(axis=1)
 
     if space is None:
         parts, margins = zip(*design.map_rows(on_columns, design.p + len(solved)), strict=True)
-        noise = rounding * np.sqrt(moments.y_squares / design.n)
         result = np.concatenate(parts, axis=2) if keep else sum(parts) / design.n
         # The residuals and 1 - leverage are differences.
         sizes = np.sqrt((result * result) @ weights / design.n if keep else result)
-        if not (rounding < _ERROR * min(margins) and (noise <= 1e3 * _ERROR * sizes).all()):
-            return None
+        cancelled = (np.sqrt(moments.y_squares / design.n) / sizes).max(axis=1) / 1e3
+        rounding *= np.maximum(1 / np.maximum(np.min(margins, axis=0), 0), cancelled)
     else:
         duals, forms = products(form.basis.T)
         lifted = np.outer(1 / (alphas + space.lift @ space.lift), space.ones[:, 0] ** 2)
-        if not (rounding * forms < _ERROR * (forms - lifted)).all():
-            return None
+        rounding *= (forms / np.maximum(forms - lifted, 0)).max(axis=1)
         result = duals / (forms - lifted)[:, None]
         result = result / space.roots[:, 0] if keep else (result * result).sum(axis=2) / design.n
-    return result.transpose(2, 0, 1) if keep else result
+    if keep:
+        return result.transpose(2, 0, 1) if rounding.max() < _ERROR else None
+    return result if _decisive(result, rounding) else None
+
+
+def _decisive(errors: Array, rounding: Array) -> bool:
+    """Whether every alpha whose errors are rough loses by far more than that, on each target and on their mean."""
+    errors, rough = np.column_stack([errors, errors.mean(axis=1)]), ~(rounding < _ERROR)
+    return bool((errors[rough] * (1 - 100 * rounding[rough, None]) > errors.min(axis=0)).all())
