@@ -360,3 +360,13 @@ def test_a_large_alpha_on_tall_data_whose_sample_may_have_no_weight(period, solv
     model = Lasso(0.5 * largest_alpha(X, y)).fit(X, y, sample_weight=weights)
     assert kkt_violation(X, y, model.coef_, model.intercept_, model.alpha, weights=weights) < 1e-3
     assert model.solver_ == solver
+
+
+@pytest.mark.parametrize("eps", [0.05, 0.01])
+def test_paths_on_either_side_of_the_choice_by_depth(eps):
+    X, y = regression(700, 520)
+    alphas, coefs, _, intercepts = lasso_path(
+        X, y, alphas=12, eps=eps, fit_intercept=True, return_intercept=True
+    )
+    assert alphas[0] == pytest.approx(largest_alpha(X, y))
+    assert kkt_violation(X, y, coefs[:, -1], intercepts[-1], alphas[-1]) < 1e-3

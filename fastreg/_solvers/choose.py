@@ -140,8 +140,11 @@ def few_columns_move(design: Design, Y: Array, threshold: float | None) -> bool:
     return np.count_nonzero(np.abs(slopes) < threshold * sample.weight) > 0.85 * design.p
 
 
-def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -> str:
-    """The whole Gram matrix, or blocks of it for the few passes over X that a working set takes."""
+def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0, shallow: bool = False) -> str:
+    """The whole Gram matrix, or blocks of it for the few passes over X that a working set takes.
+
+    A `shallow` path ends at an alpha that leaves most columns at 0.
+    """
     n, p = design.n, design.p
     if folds * p * p > max(2**24, n * p):
         return "working_set"
@@ -149,11 +152,11 @@ def lasso_route(design: Design, alphas: int, targets: int = 1, folds: int = 0) -
         per_row = design.X.nnz / n
         if alphas == 1 and targets == 1:
             short = per_row <= (18 if design.X.format == "csr" else 10) + 1e6 / (1 + design.X.nnz)
-            return "gram" if p <= (256 if short else 64) else "working_set"
+            return "gram" if p <= (400 if design.X.nnz <= 30_000 else 256 if short else 64) else "working_set"
         return "gram" if p <= (1000 if per_row <= 60 else 256) else "working_set"
     if alphas == 1 and targets == 1:
         return "gram" if p <= 256 or p <= min(n, 400) else "working_set"
-    return "gram" if p <= 512 or p <= min(n, 1300) else "working_set"
+    return "gram" if p <= 512 or (p <= min(n, 1300) and not shallow) else "working_set"
 
 
 def descent_route(design: Design, iterations: float) -> str:

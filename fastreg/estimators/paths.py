@@ -5,8 +5,6 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-import numpy as np
-
 from .._data import parameters
 from .._data.problem import read_problem
 from .._solvers import choose
@@ -87,7 +85,10 @@ def enet_path(
         alphas = 100 if n_alphas is None else parameters.count("n_alphas", n_alphas)
     design = choose.kernel_design_for(problem, fit_intercept)
     if route == "auto":
-        route = choose.lasso_route(design, alphas if isinstance(alphas, int) else np.size(alphas))
+        steps = read_alphas(alphas, eps, l1_ratio, lambda: 1.0)
+        route = choose.lasso_route(
+            design, len(steps), shallow=len(steps) >= 10 and steps[-1] > 0.03 * steps[0]
+        )
     moments, scale = design.summarise(problem.Y, standardize, route == "gram", penalised=True)
     data = design, problem.Y, moments, scale
     grid = read_alphas(alphas, eps, l1_ratio, lambda: largest_alpha(*data, constraints))
