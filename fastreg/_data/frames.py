@@ -31,15 +31,13 @@ def read_plain_frame(frame: Any, name: str, may_shift: bool, join: bool) -> Tabl
         dtypes = set(frame.dtypes.tolist())
         if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
             labels = frame.columns.tolist(), frame.index
-            if (
-                not join and len(frame) >= 6 * _LONG and len(dtypes) > 1
-            ):  # one type is mostly one block already
+            # Columns of one type are mostly one block already.
+            if not join and len(frame) >= 6 * _LONG and len(dtypes) > 1:
                 return Table(_loose((column for _, column in frame.items()), FLOAT64), *labels)
             values = frame.to_numpy(FLOAT32 if dtypes == {FLOAT32} else FLOAT64)
             integers = may_shift and values.size and any(dtype.kind in "iu" for dtype in dtypes)
-            if (
-                not integers or np.abs(values[0]).max() < EXACT_INTEGERS / 2
-            ):  # else a column may need an origin
+            # Larger integers may need an origin.
+            if not integers or np.abs(values[0]).max() < EXACT_INTEGERS / 2:
                 return Table(to_floats(values, name)[0], *labels)
     return None
 

@@ -24,13 +24,8 @@ def sweep_all_columns(
     if not (alpha * table[L1]).all():
         return None
     depth = alpha / max(alpha, (np.abs(table[TARGET]) / table[L1]).max())
-    if depth < (
-        0.15
-        if design.p > 10 * design.n
-        else 0.02
-        if design.p > 5 * design.n or design.n > 1.5 * design.p
-        else 0
-    ):
+    far_from_square = design.p > 5 * design.n or design.n > 1.5 * design.p
+    if (far_from_square and depth < 0.02) or (design.p > 10 * design.n and depth < 0.15):
         return None
     held = DenseCopies(design, Y[:, 0] - moments.y_mean[0], np.float64)
     held.change(held.picks, np.arange(design.p))
